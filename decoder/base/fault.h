@@ -1,0 +1,41 @@
+// How every layer reports a failure. A function fills the fault and returns false (or NULL);
+// whoever decides between retry and exit logs it, once.
+#pragma once
+
+#include <stdbool.h>
+
+#define MUST_CHECK __attribute__((warn_unused_result))
+#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+
+// The first four values are the program's exit statuses.
+enum fault_kind {
+    FAULT_NONE = 0,
+    FAULT_TRANSIENT = 1, // may pass: disk full, output gone
+    FAULT_USAGE = 2,     // wrong options, credentials, grants or server settings
+    FAULT_DATA = 3,      // going on would lose or falsify data
+    FAULT_LINK,          // the server cannot be reached, or the connection broke
+    FAULT_CANCELLED,     // a stop was asked for while waiting
+};
+
+struct fault {
+    enum fault_kind kind;
+    unsigned server_code; // MySQL's error number where the server or its library gave one, else 0
+    char message[1024];   // the action, the quoted object and the reason; no final full stop
+    char hint[1024];      // what to do about it; may be empty
+};
+
+void fault_set(struct fault *fault, enum fault_kind kind, const char *format, ...) PRINTF_LIKE(3);
+void fault_set_hint(struct fault *fault, const char *format, ...) PRINTF_LIKE(2);
+// Puts the place in front of the message: "<place>: <message>".
+void fault_set_place(struct fault *fault, const char *format, ...) PRINTF_LIKE(2);
+
+static inline bool fault_false(void) {
+    return false;
+}
+
+// The same three as expressions that are false, for `return fail(fault, ...)`.
+#define fail(...) (fault_set(__VA_ARGS__), fault_false())
+#define fail_hint(...) (fault_set_hint(__VA_ARGS__), fault_false())
+#define fail_at(...) (fault_set_place(__VA_ARGS__), fault_false())
+
+int fault_exit_status(const struct fault *fault);

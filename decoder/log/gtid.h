@@ -1,0 +1,55 @@
+// GTIDs and sets of them, with the tags of MySQL 8.3 and later.
+#pragma once
+
+#include "decoder/base/buffer.h"
+
+enum { UUID_BYTES = 16, UUID_TEXT_LENGTH = 36, GTID_TAG_MAX = 32 };
+
+// Compared as bytes, so the tag is in lower case and padded with NULs.
+struct gtid_source {
+    uint8_t uuid[UUID_BYTES];
+    char tag[GTID_TAG_MAX + 1];
+};
+
+struct gtid {
+    struct gtid_source source;
+    uint64_t number; // 0 for a transaction that has no GTID
+};
+
+struct gtid_interval {
+    uint64_t first, last;
+};
+
+struct gtid_run {
+    struct gtid_source source;
+    struct gtid_interval *intervals; // sorted, neither touching nor empty
+    size_t interval_count;
+};
+
+// A zeroed struct is the empty set; release it with gtid_set_free.
+struct gtid_set {
+    struct gtid_run *runs; // sorted by source
+    size_t run_count;
+};
+
+// False if `tag` is not a valid tag. An empty one is.
+MUST_CHECK bool gtid_source_set_tag(struct gtid_source *source, struct slice tag);
+// Appends "uuid:7" or "uuid:tag:7".
+void gtid_add_text(struct buffer *out, const struct gtid *gtid);
+
+void gtid_set_add(struct gtid_set *set, const struct gtid *gtid);
+void gtid_set_merge(struct gtid_set *set, const struct gtid_set *other);
+void gtid_set_subtract(struct gtid_set *set, const struct gtid_set *other);
+bool gtid_set_has(const struct gtid_set *set, const struct gtid *gtid);
+bool gtid_set_covers(const struct gtid_set *set, const struct gtid_set *part);
+uint64_t gtid_set_size(const struct gtid_set *set);
+void gtid_set_free(struct gtid_set *set);
+
+// Adds the set that `text` spells, as the server prints or accepts it. The fault is FAULT_USAGE.
+MUST_CHECK bool gtid_set_parse(struct gtid_set *set, const char *text, struct fault *fault);
+// The set as the server prints it, on one line. Owned by the caller.
+char *gtid_set_text(const struct gtid_set *set);
+
+// The binary form, of a Previous_gtids event and of the dump request. Decoding adds to `set`.
+MUST_CHECK bool gtid_set_decode(struct gtid_set *set, struct slice bytes);
+void gtid_set_encode(const struct gtid_set *set, struct buffer *out);

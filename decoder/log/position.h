@@ -1,0 +1,24 @@
+// A place in one server's binary log.
+#pragma once
+
+#include "decoder/base/cursor.h"
+
+#include <inttypes.h>
+
+enum { LOG_NAME_MAX = 256, LOG_FIRST_OFFSET = 4 };
+
+struct position {
+    char file[LOG_NAME_MAX]; // without a directory; empty where no file is known
+    uint64_t offset;
+};
+
+#define POSITION_FORMAT "%s:%" PRIu64
+#define POSITION_ARGS(position) (position).file, (position).offset
+
+// Orders by the files' numbers, since binlog.1000000 follows binlog.999999.
+int log_name_compare(const char *a, const char *b);
+int position_compare(const struct position *a, const struct position *b);
+// Drops any directory. False if the name is empty or too long.
+bool position_set_file(struct position *position, struct slice name);
+// Reads "FILE:POS" or a bare "POS", which leaves the file empty.
+bool position_parse(struct position *position, const char *text);

@@ -1,0 +1,54 @@
+// What a logged SQL statement is, and which tables it names. Reading never fails: what cannot be
+// understood is reported as such.
+#pragma once
+
+#include "decoder/base/cursor.h"
+#include "decoder/value/charset.h"
+
+// A statement with the session settings that decide how it reads. All of it is borrowed.
+struct sql_text {
+    struct slice sql;              // in `charset`
+    const struct charset *charset; // character_set_client
+    uint32_t connection_collation; // collation_connection; 0 where not logged
+    uint32_t server_collation;     // collation_server; 0 where not logged
+    const char *db;                // the default database in UTF-8, or NULL
+    uint64_t sql_mode;
+    uint32_t server_version; // of the server that logged it: 80033
+    bool explicit_defaults_for_timestamp;
+    bool folds_names; // lower_case_table_names is not 0
+};
+
+enum statement_kind {
+    STATEMENT_DDL,      // and whatever else changes no rows: FLUSH, ANALYZE...
+    STATEMENT_TRUNCATE, // names exactly one table
+    STATEMENT_ACCOUNT,  // may carry a password or its hash
+    STATEMENT_WRITE,    // changes rows: INSERT, LOAD DATA, CREATE TABLE ... SELECT, SELECT f()...
+};
+
+// In UTF-8, and in lower case where the server folds names.
+struct table_name {
+    char *db;
+    char *table;
+};
+
+// Data that goes on under another name: a renamed table or column, or a table made from another
+// by CREATE TABLE ... LIKE or EXCHANGE PARTITION.
+struct name_move {
+    size_t from, to;               // indexes into `tables`
+    char *from_column, *to_column; // NULL for a whole table
+};
+
+struct statement {
+    enum statement_kind kind;
+    struct table_name *tables; // those it names, each once, in order of appearance
+    size_t table_count;
+    struct name_move *moves;
+    size_t move_count;
+    char *database; // the one that CREATE, ALTER or DROP DATABASE names; else NULL
+    bool reshapes;  // may change the definition or existence of `tables`, or drops `database`
+    bool opaque;    // it may reach tables beyond `tables`, or its names could not be read
+};
+
+// Fills `statement`, which statement_free releases.
+void statement_read(struct statement *statement, const struct sql_text *text);
+void statement_free(struct statement *statement);

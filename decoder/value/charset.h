@@ -1,0 +1,25 @@
+// MySQL's character sets, and their conversion to UTF-8 as the server itself does it.
+// Charsets are static, and safe to use from any thread.
+#pragma once
+
+#include "decoder/base/buffer.h"
+
+enum { COLLATION_BINARY = 63, COLLATION_UTF8MB4 = 255 };
+
+struct charset;
+
+// NULL where the collation or the name is not known.
+const struct charset *charset_of_collation(uint32_t collation);
+const struct charset *charset_named(const char *name);
+// The collation's SQL name, or NULL.
+const char *collation_name(uint32_t collation);
+
+const char *charset_name(const struct charset *charset);
+unsigned charset_max_char_bytes(const struct charset *charset);
+// The length in bytes of the character that starts `text` (at least 1; `text` is not empty).
+// In gbk, sjis, big5 and their like a later byte can look like a quote or a backslash.
+size_t charset_char_bytes(const struct charset *charset, struct slice text);
+
+// Appends `text` as valid UTF-8. Returns false if something was lost: U+FFFD stands there.
+// The binary charset is read as UTF-8.
+bool charset_to_utf8(const struct charset *charset, struct slice text, struct buffer *out);

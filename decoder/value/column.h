@@ -1,0 +1,54 @@
+// A column as the binary log stores it, and one stored value.
+#pragma once
+
+#include "decoder/base/cursor.h"
+#include "decoder/value/charset.h"
+
+enum column_kind {
+    COLUMN_INTEGER, // `size` is 1, 2, 3, 4 or 8
+    COLUMN_YEAR,
+    COLUMN_BIT,     // `precision` bits
+    COLUMN_DECIMAL, // `precision` and `scale`
+    COLUMN_FLOAT,
+    COLUMN_DOUBLE,
+    COLUMN_DATE,
+    COLUMN_TIME, // these three have `scale` fraction digits
+    COLUMN_DATETIME,
+    COLUMN_TIMESTAMP,
+    COLUMN_TEXT,   // CHAR, VARCHAR and TEXT, in `charset`
+    COLUMN_BINARY, // BINARY, VARBINARY and BLOB
+    COLUMN_ENUM,
+    COLUMN_SET,
+    COLUMN_JSON,      // MySQL's binary JSON
+    COLUMN_JSON_TEXT, // JSON as the server prints it: what a SELECT gives
+    COLUMN_GEOMETRY,  // a 4-byte SRID, then WKB
+    COLUMN_VECTOR,
+};
+
+struct column {
+    enum column_kind kind;
+    uint8_t prefix_bytes; // width of the length before each value; 0 where values are `size` bytes
+    uint8_t precision;
+    uint8_t scale;
+    bool is_unsigned;
+    bool is_padded; // CHAR(n) or BINARY(n): the log drops the trailing spaces or zeros
+    bool is_nullable;
+    bool is_generated;             // known only from the catalog
+    uint32_t size;                 // in bytes: of every value, or with a prefix, of the longest
+    const struct charset *charset; // of COLUMN_TEXT
+    char *name;                    // UTF-8; "@1", "@2"... where names are unknown
+    struct slice *labels; // ENUM and SET, UTF-8. A label whose `data` is NULL is not established
+    size_t label_count;   // 0 where no label is known
+};
+
+enum cell_state {
+    CELL_VALUE,
+    CELL_NULL,
+    CELL_ABSENT,    // the server did not log this column
+    CELL_JSON_DIFF, // `bytes` holds edits to a document that was not logged
+};
+
+struct cell {
+    struct slice bytes; // borrowed; without the length prefix
+    enum cell_state state;
+};

@@ -1,0 +1,41 @@
+// The replication connection: logs in, registers, asks for the log, and hands out its bytes.
+#pragma once
+
+#include "decoder/log/gtid.h"
+#include "decoder/log/position.h"
+#include "protocol/endpoint.h"
+
+struct dump_request {
+    const char *server_uuid;     // a server with another one is refused with FAULT_LINK
+    const struct gtid_set *seen; // asks for all but these; NULL asks from `position`
+    struct position position;    // the offset must fit 32 bits
+    // With an id the connection registers as a replica and waits for new events. With 0 it is a
+    // reader that evicts no replica, and the server ends it at the end of the log.
+    uint32_t server_id;
+    const char *report_host; // may be NULL
+    int heartbeat_ms;        // three of these with no byte is FAULT_LINK
+};
+
+enum read_result {
+    READ_BYTES,
+    READ_IDLE, // nothing came in the time given
+    READ_END,
+    READ_FAILED,
+};
+
+struct dump;
+
+// The caller owns the result, and releases it with dump_close.
+MUST_CHECK struct dump *dump_open(const struct endpoint *endpoint,
+                                  const struct dump_request *request, struct fault *fault);
+void dump_close(struct dump *dump);
+
+// Whether the events before the first Format_description event end in a CRC32.
+bool dump_starts_with_checksums(const struct dump *dump);
+
+// Gives the next piece of an event, borrowed until the next call. A piece never spans events. An
+// event of up to 128 KiB is one piece; a larger one comes in several, the first with at least the
+// event's 19-byte header. With `wait_ms` 0 it never waits; otherwise a readable `cancel_fd` ends
+// the wait. An error packet is READ_FAILED with the server's code and text in the fault.
+MUST_CHECK enum read_result dump_read(struct dump *dump, int wait_ms, struct slice *piece,
+                                      struct fault *fault);

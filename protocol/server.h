@@ -1,0 +1,36 @@
+// What binlogd asks a server about itself and its binary log.
+#pragma once
+
+#include "decoder/log/gtid.h"
+#include "decoder/log/position.h"
+#include "protocol/sql.h"
+
+struct server_facts {
+    char uuid[UUID_TEXT_LENGTH + 1];
+    char version_text[64];
+    uint32_t version; // 80033
+    uint32_t server_id;
+    bool gtids_on;    // gtid_mode is ON
+    bool folds_names; // lower_case_table_names is not 0
+    bool full_metadata;
+    bool is_read_only;
+};
+
+// Refuses, with FAULT_USAGE, MariaDB, MySQL before 8.0, a binary log that is off, and a replica
+// that does not log what it applies.
+MUST_CHECK bool server_read_facts(struct sql *sql, struct server_facts *facts, struct fault *fault);
+
+// The end of the log. The last commits before it may not be visible to a SELECT yet.
+MUST_CHECK bool server_read_log_end(struct sql *sql, struct position *end, struct fault *fault);
+// The end of the log, given only once every commit before it is visible to a SELECT.
+MUST_CHECK bool server_read_settled_end(struct sql *sql, struct position *end, struct fault *fault);
+// Adds to the sets; either may be NULL.
+MUST_CHECK bool server_read_gtids(struct sql *sql, struct gtid_set *executed,
+                                  struct gtid_set *purged, struct fault *fault);
+
+// Each file with its size as the offset, oldest first. The caller frees `files`.
+struct log_list {
+    struct position *files;
+    size_t count;
+};
+MUST_CHECK bool server_list_logs(struct sql *sql, struct log_list *logs, struct fault *fault);
