@@ -4,6 +4,7 @@
 #include "decoder/base/buffer.h"
 
 enum { UUID_BYTES = 16, UUID_TEXT_LENGTH = 36, GTID_TAG_MAX = 32 };
+#define GTID_NUMBER_MAX ((uint64_t)INT64_MAX - 1)
 
 // Compared as bytes, so the tag is in lower case and padded with NULs.
 struct gtid_source {
@@ -37,7 +38,11 @@ MUST_CHECK bool gtid_source_set_tag(struct gtid_source *source, struct slice tag
 // Appends "uuid:7" or "uuid:tag:7".
 void gtid_add_text(struct buffer *out, const struct gtid *gtid);
 
+// Number 0 is in no set: adding it does nothing.
 void gtid_set_add(struct gtid_set *set, const struct gtid *gtid);
+// Needs 1 <= first <= last.
+void gtid_set_add_interval(struct gtid_set *set, const struct gtid_source *source,
+                           struct gtid_interval interval);
 void gtid_set_merge(struct gtid_set *set, const struct gtid_set *other);
 void gtid_set_subtract(struct gtid_set *set, const struct gtid_set *other);
 bool gtid_set_has(const struct gtid_set *set, const struct gtid *gtid);
@@ -53,3 +58,5 @@ char *gtid_set_text(const struct gtid_set *set);
 // The binary form, of a Previous_gtids event and of the dump request. Decoding adds to `set`.
 MUST_CHECK bool gtid_set_decode(struct gtid_set *set, struct slice bytes);
 void gtid_set_encode(const struct gtid_set *set, struct buffer *out);
+// For servers before 8.3, which neither read tags nor hold tagged transactions: leaves those out.
+void gtid_set_encode_untagged(const struct gtid_set *set, struct buffer *out);
