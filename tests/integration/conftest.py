@@ -1,0 +1,86 @@
+"""Fixtures. Shared servers live for the session; a test keeps to its own database on them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+
+import pytest
+
+from lab import DEFAULT_VERSION, GTID, VERSIONS, Process, Proxy, Server, Unavailable, mysql_program
+
+SHARED_SERVER_LIMIT = 8
+
+ServerFactory = Callable[..., Server]
+
+
+def new_server(options: tuple[str, ...], version: str) -> Server:
+    try:
+        mysql_program("mysqld", version)
+    except Unavailable as reason:
+        if version == DEFAULT_VERSION:
+            pytest.exit(str(reason), returncode=2)
+        pytest.skip(str(reason))
+    return Server(*options, version=version)
+
+
+@pytest.fixture(scope="session")
+def shared_server() -> Iterator[ServerFactory]:
+    """shared_server(*options, version=...) gives a server that other tests use too.
+
+    Leave its global settings, accounts and old logs as they were, and do not stop it.
+    """
+    servers: dict[tuple[str, ...], Server] = {}  # the most recently used comes last
+
+    def get(*options: str, version: str = DEFAULT_VERSION) -> Server:
+        key = (version, *sorted(options))
+        servers[key] = servers.pop(key, None) or new_server(options, version).__enter__()
+        if len(servers) > SHARED_SERVER_LIMIT:
+            servers.pop(next(iter(servers))).close()
+        return servers[key]
+
+    yield get
+    for server in servers.values():
+        server.close()
+
+
+@pytest.fixture
+def private_server() -> Iterator[ServerFactory]:
+    """private_server(*options, version=...) gives a server for this test alone to ruin."""
+    with ExitStack() as stack:
+        yield lambda *options, version=DEFAULT_VERSION: stack.enter_context(
+            new_server(options, version)
+        )
+
+
+@pytest.fixture(params=VERSIONS)
+def version(request: pytest.FixtureRequest) -> str:
+    """Runs the test once for each supported line of servers."""
+    return str(request.param)
+
+
+@pytest.fixture
+def server(request: pytest.FixtureRequest, shared_server: ServerFactory) -> Server:
+    """The shared server with GTIDs, otherwise stock, of `version` if the test has that."""
+    if "version" in request.fixturenames:
+        return shared_server(*GTID, version=request.getfixturevalue("version"))
+    return shared_server(*GTID)
+
+
+@pytest.fixture
+def db(server: Server) -> Iterator[str]:
+    """The name of a fresh database on `server`."""
+    with server.database() as name:
+        yield name
+
+
+@pytest.fixture
+def proxy(server: Server) -> Iterator[Proxy]:
+    with Proxy(server.port) as opened:
+        yield opened
+
+
+@pytest.fixture(autouse=True)
+def _end_processes() -> Iterator[None]:
+    yield
+    with ExitStack() as stack:
+        for process in Process.unfinished:
+            stack.push(process)

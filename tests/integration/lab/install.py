@@ -1,0 +1,73 @@
+"""Where MySQL's programs come from: conda-forge, kept in ~/.cache/binlogd, or else PATH."""
+
+import fcntl
+import functools
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "binlogd"
+VERSIONS = ("8.0.20", "8.0.33", "8.4.2", "9.6.0")
+
+
+class Unavailable(Exception):
+    """This machine has no way to get the server that was asked for."""
+
+
+def version_tuple(version: str) -> tuple[int, ...]:
+    return tuple(int(part) for part in version.split("."))
+
+
+@contextmanager
+def cache_lock(name: str) -> Iterator[None]:
+    """Keeps parallel test runs from building one cache entry twice."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / f".{name}.lock").open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+def conda() -> str | None:
+    return next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+
+
+def conda_prefix(name: str, *packages: str) -> Path:
+    """Installs the packages into a directory of the cache, once."""
+    prefix = CACHE / name
+    with cache_lock(name):
+        if not (prefix / ".complete").exists():
+            installer = conda()
+            if not installer:
+                raise Unavailable(
+                    f"cannot get {' '.join(packages)}: install micromamba, mamba or conda"
+                    " (or, for the server alone, put MySQL 8's mysqld on PATH)"
+                )
+            shutil.rmtree(prefix, ignore_errors=True)
+            channel = ("--override-channels", "-c", "conda-forge")
+            command = [installer, "create", "-y", "-q", "-p", str(prefix), *channel, *packages]
+            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+            (prefix / ".complete").touch()
+    return prefix
+
+
+@functools.cache
+def version_on_path() -> str | None:
+    """The version of the mysqld on PATH, if it has to serve and is MySQL's."""
+    if conda() or not shutil.which("mysqld"):
+        return None
+    banner = subprocess.check_output(["mysqld", "--version"], text=True)
+    return None if "MariaDB" in banner else banner.split("Ver ")[1].split()[0].split("-")[0]
+
+
+DEFAULT_VERSION = version_on_path() or "8.0.33"
+
+
+def mysql_program(name: str, version: str = DEFAULT_VERSION) -> Path:
+    """mysqld, mysql, mysqlbinlog, mysqldump and so on, of that version."""
+    if version == version_on_path() and (found := shutil.which(name)):
+        return Path(found)
+    parts = ("mysql",) if version_tuple(version) < (8,) else ("mysql-server", "mysql-client")
+    return conda_prefix(f"mysql-{version}", *(f"{part}={version}" for part in parts)) / "bin" / name
