@@ -2,10 +2,16 @@ VERSION := 0.1.0
 BUILD ?= build
 
 PACKAGES := mysqlclient openssl libevent libevent_pthreads libdeflate libzstd inih jansson libsystemd
+# The broker outputs are built where their libraries are found. HAVE_KAFKA=0 leaves one out.
+found = $(shell pkg-config --exists $(1) && echo 1)
+HAVE_KAFKA ?= $(call found,rdkafka)
+HAVE_REDIS ?= $(call found,hiredis)
+FEATURES := $(foreach name,HAVE_KAFKA HAVE_REDIS,$(if $(filter 1,$($(name))),$(name)))
+PACKAGES += $(if $(filter HAVE_KAFKA,$(FEATURES)),rdkafka) $(if $(filter HAVE_REDIS,$(FEATURES)),hiredis)
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wvla $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
-COMMON := -I. -D_GNU_SOURCE -DBINLOGD_VERSION='"$(VERSION)"' -pthread -MMD $(WARNINGS) $(SANITIZERS) \
+COMMON := $(FEATURES:%=-D%) -I. -D_GNU_SOURCE -DBINLOGD_VERSION='"$(VERSION)"' -pthread -MMD $(WARNINGS) $(SANITIZERS) \
 	$(shell pkg-config --cflags $(PACKAGES))
 LIBS := $(shell pkg-config --libs $(PACKAGES)) -lstdc++ -lm
 
