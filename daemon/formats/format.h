@@ -1,0 +1,72 @@
+// A format turns records into text. Pages are rendered on several threads at once, each with a
+// renderer of its own, and a page may begin at any record. So that the output does not depend on
+// where pages begin, a record's text must follow from the record alone: `seq` 0 and `is_last`
+// frame a transaction.
+#pragma once
+
+#include "daemon/config/options.h"
+#include "daemon/formats/record.h"
+
+// The text of some consecutive records, on its way to a sink.
+struct page {
+    struct buffer text;
+    struct buffer transaction_ends; // of size_t: each offset in `text` at which a transaction ends
+    struct buffer messages;         // filled by `add_messages`
+    bool is_snapshot;               // holds only snapshot records, which no restart repeats
+};
+
+struct renderer {
+    const struct options *options;
+    bool colour; // the output is a terminal, and NO_COLOR is not set
+    struct page page;
+    // The format's own, kept between records and released by the caller.
+    struct buffer origin_text, scratch[3];
+};
+
+struct format {
+    const char *name;
+    bool is_json_lines;      // one JSON value a line, as files and brokers need
+    bool carries_statements; // a statement-format write can be expressed
+    bool needs_names;        // --unknown-names=positional does not apply
+    bool is_reversed;        // goes out through reverse_sink
+    bool carries_snapshots;
+
+    // Optional. Whatever is worth working out once per table; called on the stream's thread, and
+    // read-only afterwards. The table outlives it.
+    void *(*layout_new)(const struct table *table, const struct options *options);
+    void (*layout_free)(void *layout);
+
+    // Optional. Text for the very start of the output, and for the end of a run that succeeded.
+    void (*add_header)(struct renderer *renderer);
+    void (*add_footer)(struct renderer *renderer);
+
+    // Appends to the page's text, possibly nothing. On failure the caller adds the position, and
+    // drops from the page what belongs to this transaction.
+    bool (*add_record)(struct renderer *renderer, const struct record *record, struct fault *fault);
+    // Optional, and used in place of `add_record` for a sink whose messages have keys.
+    bool (*add_messages)(struct renderer *renderer, const struct record *record,
+                         struct fault *fault);
+    // In place of `add_record`, for a format that lists every event, as logged, within the start
+    // and stop options. Heartbeats and other events that are not in the file are left out.
+    bool (*add_event)(struct renderer *renderer, const char *file, const struct event *event,
+                      struct fault *fault);
+
+    // For JSON lines. A number that is the same whenever the same change is rendered again, also
+    // later or from another server of the topology. 0 for a snapshot record, and only for one.
+    uint64_t (*fingerprint)(struct slice line);
+};
+
+extern const struct format json_format, maxwell_format, debezium_format, text_format, events_format,
+    sql_format, undo_sql_format;
+
+// Gives NULL and a FAULT_USAGE for an unknown name. NULL names the default, json.
+MUST_CHECK const struct format *format_named(const char *name, struct fault *fault);
+
+// Fills a FAULT_DATA for a value of VALUE_DAMAGED.
+void record_set_damaged(const struct record *record, const struct column *column,
+                        struct fault *fault);
+#define fail_damaged(record, column, fault) \
+    (record_set_damaged(record, column, fault), fault_false())
+
+// For `fingerprint`: folds bytes into a hash that starts at 0 and is never 0 afterwards.
+uint64_t fingerprint_add(uint64_t hash, struct slice bytes);

@@ -1,0 +1,58 @@
+// A sink takes pages in order and makes them durable. The checkpoint follows it:
+//
+//   write, write, mark  ->  sync(mark)  ->  the checkpoint is saved with the mark inside
+//
+// `write` and `mark` are called one at a time, though from various threads. `sync` runs on a thread
+// of its own, beside later writes. After a restart `open` gets the saved mark, and is then written
+// every record after it again.
+#pragma once
+
+#include "daemon/formats/format.h"
+
+#include <jansson.h>
+
+// Embedded first in each sink's own struct.
+struct sink {
+    const struct sink_type *type;
+    // Set with a failure, to have the run start over from the saved checkpoint without exiting.
+    _Atomic bool wants_rewind;
+};
+
+// All of it outlives the sink, except `mark`.
+struct sink_setup {
+    const char *target; // --output without the scheme
+    const struct options *options;
+    const struct format *format;
+    const char *stream_id; // random, made with the state and again by `seek`: names this stream
+    const json_t *mark;    // NULL on a stream's first run
+    // Becomes readable when a stop has waited long enough for a stalled sink. Every wait then
+    // ends with FAULT_TRANSIENT.
+    int abandon_fd;
+};
+
+struct sink_type {
+    const char *scheme; // "file:", "kafka://"
+    bool needs_state;   // and a format of JSON lines
+    bool has_keys;      // pages come from `add_messages`
+
+    // For `binlogd check`: tries the target and changes nothing, also while a daemon uses it.
+    bool (*probe)(const struct sink_setup *setup, struct fault *fault);
+    struct sink *(*open)(const struct sink_setup *setup, struct fault *fault);
+    // Blocks for back-pressure. A page holds whole records; the sink keeps no pointer into it.
+    bool (*write)(struct sink *sink, const struct page *page, struct fault *fault);
+    // Optional. Describes all that was written, which ends with a transaction. Must be quick.
+    // The caller owns the result.
+    json_t *(*mark)(struct sink *sink);
+    // Optional. Returns once all that `mark` covers is durable.
+    bool (*sync)(struct sink *sink, const json_t *mark, struct fault *fault);
+    // Optional. After the last write of a run that succeeded.
+    bool (*finish)(struct sink *sink, struct fault *fault);
+    void (*close)(struct sink *sink);
+};
+
+extern const struct sink_type stdout_sink, reverse_sink, file_sink, redis_sink, kafka_sink;
+
+// The sink for --output and this format, and in `target` the rest of `output`. FAULT_USAGE where
+// there is none, it was not built in, or it cannot take the format.
+MUST_CHECK const struct sink_type *sink_choose(const char *output, const struct format *format,
+                                               const char **target, struct fault *fault);

@@ -1,0 +1,44 @@
+// Turns pieces of a binary log into verified events, and keeps track of the position. It checks
+// every CRC32, joins the pieces of large events, and opens compressed transactions as they stream
+// by: a Transaction_payload event comes out with only its header, and then the events inside it.
+// The last of those is held back until the payload's own checksum has been verified.
+#pragma once
+
+#include "decoder/log/event.h"
+#include "decoder/log/position.h"
+
+struct payload_stream;
+
+struct reader {
+    struct position position; // the end of the last event, or where the sender said it is
+    uint32_t file_created;    // the time in this file's first event
+    uint32_t server_version;  // of the server that wrote the events; 0 before it is known
+    bool has_checksums;
+
+    // Private.
+    bool reads_file;
+    struct slice piece;   // what is left of the piece last fed
+    size_t missing_bytes; // of the event that has begun
+    struct buffer joined;
+    struct payload_stream *payload;
+};
+
+// For a server's dump, where events state their own file and position.
+void reader_start_dump(struct reader *reader, bool starts_with_checksums);
+// For the events of a file, after its four magic bytes: positions are that file's offsets.
+// The reader is zeroed or has been used before.
+void reader_start_file(struct reader *reader, const char *name);
+// Leaves a zeroed reader.
+void reader_free(struct reader *reader);
+
+// Gives the reader its next piece, which stays borrowed until it asks for another. A piece never
+// spans events, and an event's first piece holds at least its header.
+static inline void reader_feed(struct reader *reader, struct slice piece) {
+    reader->piece = piece;
+}
+
+enum reader_result { READER_EVENT, READER_NEEDS_PIECE, READER_FAILED };
+
+// The event is borrowed until the next call. Faults are FAULT_DATA and give the position.
+MUST_CHECK enum reader_result reader_next(struct reader *reader, struct event *event,
+                                          struct fault *fault);

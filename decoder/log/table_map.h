@@ -1,0 +1,28 @@
+// A table as a Table_map event describes it.
+#pragma once
+
+#include "decoder/log/event.h"
+#include "decoder/schema/catalog.h"
+
+// The head of the event. Slices are borrowed from it.
+struct table_map {
+    uint64_t id; // a slot in the server's cache, not an identity
+    uint16_t flags;
+    struct slice db, name;    // each is followed by a NUL
+    struct slice description; // the names and all after them: equal bytes, equal table
+};
+MUST_CHECK bool table_map_parse(struct table_map *map, const struct event *event);
+
+struct table {
+    char *db, *name;
+    struct table_shape shape;
+    bool positional; // the names are "@1", "@2"...
+};
+
+// Decodes the columns. Their names are NULL unless the server logs FULL metadata. A server before
+// 8.0 logs neither signs nor charsets: numbers are taken as signed, and strings as UTF-8.
+// Release with table_free, whatever the result.
+MUST_CHECK bool table_from_map(struct table *table, const struct table_map *map,
+                               uint32_t server_version, struct fault *fault);
+void table_name_by_position(struct table *table);
+void table_free(struct table *table);
