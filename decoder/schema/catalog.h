@@ -27,6 +27,9 @@ const struct table_definition *catalog_find(const struct catalog *catalog, const
                                             const char *table);
 // Marks a table unknown; with a NULL `table` a whole database; with both NULL, everything.
 void catalog_forget(struct catalog *catalog, const char *db, const char *table);
+// Forgets all that the statement may have changed, a database's default charset included: what is
+// left of a catalog read after the statement also holds before it.
+void catalog_forget_changed(struct catalog *catalog, const struct statement *statement);
 // Takes from `fresh` what `catalog` does not know. Both must stand for the same place in the log.
 void catalog_fill_gaps(struct catalog *catalog, const struct catalog *fresh);
 

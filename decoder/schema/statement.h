@@ -16,6 +16,8 @@ struct sql_text {
     uint32_t server_version; // of the server that logged it: 80033
     bool explicit_defaults_for_timestamp;
     bool folds_names; // lower_case_table_names is not 0
+    bool may_fold_names; // that setting is not known, as in a file that is read without its server
+    bool is_thread_specific; // the event's flag 0x4: a name may stand for a temporary table
 };
 
 enum statement_kind {
@@ -29,6 +31,7 @@ enum statement_kind {
 struct table_name {
     char *db;
     char *table;
+    bool is_reshaped; // not so a table that is only read, such as the source of LIKE
 };
 
 // Data that goes on under another name: a renamed table or column, or a table made from another
