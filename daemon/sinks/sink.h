@@ -56,3 +56,6 @@ extern const struct sink_type stdout_sink, reverse_sink, file_sink, redis_sink, 
 // there is none, it was not built in, or it cannot take the format.
 MUST_CHECK const struct sink_type *sink_choose(const char *output, const struct format *format,
                                                const char **target, struct fault *fault);
+
+// For sinks: the fault that ends a wait for `target` once `abandon_fd` is readable. Gives false.
+bool sink_fail_abandoned(struct fault *fault, const char *target);

@@ -1,0 +1,57 @@
+#include "daemon/sinks/sink.h"
+
+#include "decoder/base/memory.h"
+
+static const struct output {
+    const char *scheme;
+    const struct sink_type *type; // NULL where it was not built in
+    const char *library;
+} outputs[] = {
+    {"stdout", &stdout_sink, NULL},
+};
+
+static const struct output *find_output(const char *text) {
+    for (size_t i = 0; i < COUNT_OF(outputs); i++) {
+        const char *scheme = outputs[i].scheme;
+        bool has_target = strchr(scheme, ':');
+        if (has_target ? slice_starts_with(slice_of_text(text), scheme) : !strcmp(text, scheme))
+            return &outputs[i];
+    }
+    return NULL;
+}
+
+// The messages name the scheme alone: what follows it may hold a password put there by mistake.
+static bool check_output(const struct output *output, const char *text, const struct format *format,
+                         struct fault *fault) {
+    if (!output) {
+        fault_set(fault, FAULT_USAGE, "unknown output \"%.*s\"", (int)strcspn(text, ":"), text);
+        return fail_hint(fault, "--output takes stdout, file:DIR, kafka://BROKERS/TOPIC or "
+                                "redis://HOST:PORT/STREAM.");
+    }
+    if (!output->type) {
+        fault_set(fault, FAULT_USAGE, "this binlogd was built without the %s output",
+                  output->scheme);
+        return fail_hint(fault, "Install %s with its headers, and build again.", output->library);
+    }
+    if ((output->type->needs_state && !format->is_json_lines) ||
+        (output->type->has_keys && !format->add_messages)) {
+        fault_set(fault, FAULT_USAGE, "the %s output cannot take the %s format", output->scheme,
+                  format->name);
+        return fail_hint(fault, "Use --format json, maxwell or debezium, or --output stdout.");
+    }
+    return true;
+}
+
+const struct sink_type *sink_choose(const char *output, const struct format *format,
+                                    const char **target, struct fault *fault) {
+    const struct output *found = find_output(output);
+    if (!check_output(found, output, format, fault))
+        return NULL;
+    *target = output + strlen(found->scheme);
+    return found->type;
+}
+
+bool sink_fail_abandoned(struct fault *fault, const char *target) {
+    fault_set(fault, FAULT_TRANSIENT, "stopped while still waiting for %s", target);
+    return fail_hint(fault, "Nothing is lost: a restart goes on from the last checkpoint.");
+}
