@@ -6,6 +6,7 @@
 #include "daemon/formats/record.h"
 
 struct masking;
+struct sql;
 struct table_mask;
 
 // Reads the key. Gives NULL in `masking` where nothing is masked; every function takes that.
@@ -13,6 +14,11 @@ struct table_mask;
 MUST_CHECK bool masking_open(struct masking **masking, const struct options *options,
                              struct fault *fault);
 void masking_free(struct masking *masking);
+
+// Tries the patterns on the columns that the server has now, for masking_warn_unmatched.
+MUST_CHECK bool masking_match_server(struct masking *masking, struct sql *sql, struct fault *fault);
+// Logs a warning for each pattern that has matched no column yet, and gives their number.
+size_t masking_warn_unmatched(const struct masking *masking);
 
 // Decides on a selected statement before it is delivered, and on any other before it is followed.
 // Stops where a masked column would go on under a name that is not masked, or where the statement
@@ -29,6 +35,9 @@ void table_mask_free(struct table_mask *mask);
 // The table as formats see it: excluded columns are gone, hashed ones are text.
 const struct table *table_mask_shown(const struct table_mask *mask);
 // Rewrites one image in place, from the stored table's cells to the shown table's. Hashes live in
-// `storage`, which is emptied first. Safe on any thread. False where a value is damaged.
+// `storage`, which is emptied first. Safe on any thread. Where it returns false the cells are
+// unchanged, and table_mask_set_fault says why.
 MUST_CHECK bool table_mask_apply(const struct table_mask *mask, struct cell *cells,
                                  struct buffer *storage);
+void table_mask_set_fault(const struct table_mask *mask, const struct cell *cells,
+                          struct fault *fault);
