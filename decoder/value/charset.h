@@ -23,3 +23,10 @@ size_t charset_char_bytes(const struct charset *charset, struct slice text);
 // Appends `text` as valid UTF-8. Returns false if something was lost: U+FFFD stands there.
 // The binary charset is read as UTF-8.
 bool charset_to_utf8(const struct charset *charset, struct slice text, struct buffer *out);
+
+// Whether stored text needs only checking: utf8mb3, utf8mb4 and binary.
+bool charset_is_utf8(const struct charset *charset);
+// For any other charset: takes as many characters off `text` as fit in `room`, of at least 8 bytes,
+// and returns their UTF-8 there. Clears `*is_exact` if something was lost.
+struct slice charset_take_utf8(const struct charset *charset, struct slice *text, char *room,
+                               size_t room_bytes, bool *is_exact);

@@ -4,7 +4,7 @@
 
 #include "decoder/base/cursor.h"
 
-enum { DIGITS_NUMBER_BYTES = 32 }; // enough for any integer or float below
+enum { DIGITS_NUMBER_BYTES = 40 }; // enough for any integer or float below
 
 // "0000" to "9999".
 extern const char DIGIT_QUADS[10000][4];
@@ -51,3 +51,8 @@ static inline char *digits_put_signed(char *at, int64_t number) {
     return digits_put_unsigned(at + (number < 0),
                                number < 0 ? -(uint64_t)number : (uint64_t)number);
 }
+
+// The fewest digits that read back to the same bits, laid out as the server does: 0.1, 100, 1e15.
+// `number` must be finite.
+char *digits_put_double(char *at, double number);
+char *digits_put_float(char *at, float number);

@@ -1,0 +1,71 @@
+// JSON's string escapes, spelled as the server spells them.
+#pragma once
+
+#include "decoder/base/cursor.h"
+
+enum { ESCAPE_MAX_BYTES = 6 }; // that one byte can become
+
+// Writes the escape of a quote, a backslash or a control character, and gives its end.
+static inline char *escape_put_special(char *at, uint8_t byte) {
+    static const char LETTERS['\\' + 1] = {['\b'] = 'b', ['\t'] = 't', ['\n'] = 'n', ['\f'] = 'f',
+                                           ['\r'] = 'r', ['"'] = '"',  ['\\'] = '\\'};
+    at[0] = '\\';
+    at[1] = LETTERS[byte];
+    if (LETTERS[byte])
+        return at + 2;
+    at[1] = 'u';
+    at[2] = at[3] = '0';
+    at[4] = (char)('0' + byte / 16);
+    at[5] = "0123456789abcdef"[byte % 16];
+    return at + ESCAPE_MAX_BYTES;
+}
+
+static inline bool escape_is_special(uint8_t byte) {
+    return byte < ' ' || byte == '"' || byte == '\\';
+}
+
+#define EACH_BYTE(byte) (0x0101010101010101ULL * (byte))
+
+// Zero if none of the eight bytes needs an escape. Else the lowest set bit is in the first that
+// does.
+static inline uint64_t escape_find_special(uint64_t word) {
+    // Flipping bit 1 puts the quote next to the control characters.
+    uint64_t low = (word ^ EACH_BYTE(2)) - EACH_BYTE(0x21);
+    uint64_t backslash = (word ^ EACH_BYTE('\\')) - EACH_BYTE(1);
+    return (low | backslash) & ~word & EACH_BYTE(0x80);
+}
+
+// Writes `text` escaped into ESCAPE_MAX_BYTES for each byte, reserved in a buffer, and gives the
+// end. Bytes outside ASCII are copied unchecked, and set `*has_high`.
+char *escape_put_any(char *at, struct slice text, bool *has_high);
+char *escape_put_portable(char *at, struct slice text, bool *has_high);
+
+// The same. Most keys and many values are short and need no escape: two overlapping loads do.
+static inline __attribute__((always_inline)) char *escape_put(char *at, struct slice text,
+                                                              bool *has_high) {
+    const uint8_t *data = text.data;
+    size_t length = text.length;
+    uint64_t head;
+    uint64_t tail;
+    if (length > 16 || length == 0)
+        return escape_put_any(at, text, has_high);
+    if (length >= 8) {
+        memcpy(&head, data, 8);
+        memcpy(&tail, data + length - 8, 8);
+        memcpy(at, &head, 8);
+        memcpy(at + length - 8, &tail, 8);
+    } else if (length >= 4) {
+        head = tail = load_little(data, 4) << 32 | load_little(data + length - 4, 4);
+        memcpy(at, data, 4);
+        memcpy(at + length - 4, data + length - 4, 4);
+    } else {
+        head = tail = EACH_BYTE(' ') << 24 | data[0] | (uint64_t)data[length / 2] << 8 |
+                      (uint64_t)data[length - 1] << 16;
+        uint64_t little = htole64(head);
+        memcpy(at, &little, 4);
+    }
+    if (escape_find_special(head) | escape_find_special(tail))
+        return escape_put_portable(at, text, has_high);
+    *has_high |= ((head | tail) & EACH_BYTE(0x80)) != 0;
+    return at + length;
+}

@@ -1,0 +1,13 @@
+// The paths in logged JSON edits: $.a."b c"[2][last-1]. They have no wildcards or ranges.
+#pragma once
+
+#include "decoder/base/buffer.h"
+
+struct json_leg {
+    bool is_member;
+    bool is_from_end; // [last-index]
+    uint32_t index;
+};
+
+// Takes one leg off a path that has lost its `$`, and appends a member's name to `key`.
+MUST_CHECK bool json_path_take_leg(struct cursor *path, struct json_leg *leg, struct buffer *key);
