@@ -1,7 +1,7 @@
 VERSION := 0.1.0
 BUILD ?= build
 
-PACKAGES := mysqlclient openssl libevent libevent_pthreads libdeflate libzstd inih jansson libsystemd
+PACKAGES := mysqlclient openssl libevent libevent_pthreads libdeflate libzstd jansson libsystemd
 # The broker outputs are built where their libraries are found. HAVE_KAFKA=0 leaves one out.
 found = $(shell pkg-config --exists $(1) && echo 1)
 HAVE_KAFKA ?= $(call found,rdkafka)

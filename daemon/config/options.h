@@ -15,6 +15,7 @@ enum command {
     COMMAND_ARCHIVE,
     COMMAND_SNAPSHOT,
 };
+enum { COMMAND_COUNT = COMMAND_SNAPSHOT + 1 };
 
 struct text_list {
     char **items;
@@ -61,6 +62,7 @@ struct options {
 
     struct host *hosts; // at least one, in the order to try them
     size_t host_count;
+    unsigned port; // for the hosts that name none
     char *socket, *user;
     char *password; // from whichever source gave it
     char *password_file;

@@ -1,0 +1,191 @@
+// Merges the sources of options. The arguments win over the config file, and that over defaults.
+#include "daemon/config/options.h"
+
+#include "daemon/config/arguments.h"
+#include "daemon/config/config_file.h"
+#include "daemon/config/usage.h"
+#include "daemon/config/values.h"
+#include "decoder/base/memory.h"
+
+#include <unistd.h>
+
+enum { CONNECT_TIMEOUT_MS = 10000 };
+
+struct sources {
+    struct assignments arguments, file;
+};
+
+static bool are_rivals(const struct setting *a, const struct setting *b) {
+    return a != b && a->rivals != RIVALS_NONE && a->rivals == b->rivals;
+}
+
+static bool is_given(const struct assignments *list, const char *name) {
+    const struct setting *setting = setting_find(name);
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i].setting == setting)
+            return true;
+    return false;
+}
+
+static bool file_value_counts(const struct options *options, const struct setting *setting,
+                              const struct assignments *arguments) {
+    if (!(setting->commands & ~setting->ignored_in_file & COMMAND_BIT(options->command)))
+        return false;
+    if (setting->daemon_only && options->no_state)
+        return false;
+    for (size_t i = 0; i < arguments->count; i++) {
+        const struct setting *given = arguments->items[i].setting;
+        if (are_rivals(given, setting) || (given == setting && !setting->accumulates))
+            return false;
+    }
+    return true;
+}
+
+static bool apply(struct options *options, const struct assignments *list, size_t index,
+                  struct fault *fault) {
+    const struct assignment *item = &list->items[index];
+    const struct setting *setting = item->setting;
+    bool applied = value_store(options, setting, item->value, fault);
+    for (size_t i = 0; applied && i < index; i++)
+        if (are_rivals(list->items[i].setting, setting) && setting->rivals != RIVALS_ADDRESS)
+            applied = fail(fault, FAULT_USAGE, "cannot be combined with %s%s",
+                           item->line ? "" : "--", list->items[i].setting->name);
+    if (applied)
+        return true;
+    if (item->line)
+        return fail_at(fault, "%s:%u: %s", options->config_path, item->line, setting->name);
+    return fail_at(fault, "--%s", setting->name);
+}
+
+static bool apply_file(struct options *options, struct sources *sources, struct fault *fault) {
+    const struct assignments *file = &sources->file;
+    if (!config_file_read(options->config_path, &sources->file, &options->kafka_settings, fault))
+        return false;
+    // no-state goes first, since it decides which of the other lines count.
+    const struct setting *no_state = setting_find("no-state");
+    for (int pass = 0; pass < 2; pass++)
+        for (size_t i = 0; i < file->count; i++) {
+            const struct setting *setting = file->items[i].setting;
+            if ((setting == no_state) == (pass == 0) &&
+                file_value_counts(options, setting, &sources->arguments) &&
+                !apply(options, file, i, fault))
+                return false;
+        }
+    return true;
+}
+
+static bool apply_sources(struct options *options, struct sources *sources, struct fault *fault) {
+    for (const struct setting *setting = settings; setting < settings + setting_count; setting++)
+        if (setting->fallback && !value_store(options, setting, setting->fallback, fault))
+            return false;
+    if (options->command == COMMAND_DECODE)
+        options->unknown_names = UNKNOWN_NAMES_POSITIONAL;
+    // The arguments name the file, so they come first; the file then fills in what they leave.
+    for (size_t i = 0; i < sources->arguments.count; i++)
+        if (!apply(options, &sources->arguments, i, fault))
+            return false;
+    return !options->config_path || apply_file(options, sources, fault);
+}
+
+static void derive_defaults(struct options *options, const struct sources *sources) {
+    for (size_t i = 0; i < options->host_count; i++)
+        if (!options->hosts[i].port)
+            options->hosts[i].port = options->port;
+    // As in the mysql client: whoever names an authority expects it to be checked.
+    if (options->ssl_ca && !is_given(&sources->arguments, "ssl-mode") &&
+        !is_given(&sources->file, "ssl-mode"))
+        options->ssl_mode = TLS_VERIFY_CA;
+    if (!options->spill_dir) {
+        const char *directory = options->state_dir ? options->state_dir : getenv("TMPDIR");
+        options->spill_dir = text_copy(directory && directory[0] ? directory : "/var/tmp");
+    }
+}
+
+static bool check_combinations(const struct options *options, struct fault *fault) {
+    enum command command = options->command;
+    if (options->no_state && options->state_dir)
+        return fail(fault, FAULT_USAGE, "--no-state cannot be combined with --state-dir");
+    if (!options->state_dir &&
+        (command == COMMAND_STATUS || command == COMMAND_SEEK || command == COMMAND_SNAPSHOT)) {
+        fault_set(fault, FAULT_USAGE, "`%s` needs the daemon's --state-dir", usages[command].name);
+        return fail_hint(fault, "give it, or the daemon's config file with -c");
+    }
+    if (options->hashed_columns.count && !options->hash_key_file) {
+        fault_set(fault, FAULT_USAGE, "--hash-column needs --hash-key-file");
+        return fail_hint(fault, "make a key with: openssl rand -hex 32 > hash.key");
+    }
+    return true;
+}
+
+static bool read_secret(char **secret, const char *path, struct fault *fault) {
+    if (path)
+        *secret = secret_file_read(path, fault);
+    return !path || *secret;
+}
+
+static bool read_passwords(struct options *options, struct fault *fault) {
+    if (!read_secret(&options->redis_password, options->redis_password_file, fault))
+        return fail_at(fault, "redis-password-file");
+    if (!read_secret(&options->password, options->password_file, fault))
+        return fail_at(fault, "password-file");
+    if (options->password || !(setting_find("password")->commands & COMMAND_BIT(options->command)))
+        return true;
+    options->password = text_copy(getenv("MYSQL_PWD"));
+    const char *credentials = getenv("CREDENTIALS_DIRECTORY");
+    if (options->password || !credentials)
+        return true;
+    char *path = text_printf("%s/password", credentials);
+    bool read = access(path, F_OK) != 0 || read_secret(&options->password, path, fault);
+    free(path);
+    return read;
+}
+
+static bool resolve(struct options *options, struct sources *sources, struct fault *fault) {
+    if (!apply_sources(options, sources, fault))
+        return false;
+    derive_defaults(options, sources);
+    return check_combinations(options, fault) && read_passwords(options, fault);
+}
+
+enum options_result options_load(struct options *options, int argc, char **argv,
+                                 struct fault *fault) {
+    *options = (struct options){0};
+    struct sources sources = {0};
+    enum options_result result = arguments_read(options, &sources.arguments, argc, argv, fault);
+    if (result == OPTIONS_READY && !resolve(options, &sources, fault))
+        result = OPTIONS_FAILED;
+    assignments_free(&sources.arguments);
+    assignments_free(&sources.file);
+    return result;
+}
+
+void options_free(struct options *options) {
+    for (size_t i = 0; i < setting_count; i++)
+        value_free(options, &settings[i]);
+    text_list_free(&options->operands);
+    text_list_free(&options->kafka_settings);
+}
+
+bool options_have_stop(const struct options *options) {
+    const struct stop *stop = &options->stop;
+    return stop->at_end || stop->position.offset || stop->gtids.run_count || stop->time_us;
+}
+
+struct endpoint options_endpoint(const struct options *options, size_t host_index, int cancel_fd) {
+    return (struct endpoint){
+        .host = options->hosts[host_index].name,
+        .port = options->hosts[host_index].port,
+        .socket = options->socket,
+        .user = options->user,
+        .password = options->password,
+        .tls_mode = options->ssl_mode,
+        .tls_ca = options->ssl_ca,
+        .tls_cert = options->ssl_cert,
+        .tls_key = options->ssl_key,
+        .server_public_key_path = options->server_public_key_path,
+        .get_server_public_key = options->get_server_public_key,
+        .allow_cleartext = options->enable_cleartext_plugin,
+        .timeout_ms = CONNECT_TIMEOUT_MS,
+        .cancel_fd = cancel_fd,
+    };
+}

@@ -1,0 +1,73 @@
+// The one table of settings. It drives the command line, the config file, defaults and --help.
+#pragma once
+
+#include "daemon/config/options.h"
+
+enum value_type {
+    VALUE_FLAG,     // bool
+    VALUE_TEXT,     // char *
+    VALUE_LIST,     // struct text_list
+    VALUE_CHOICE,   // an enum
+    VALUE_NUMBER,   // unsigned or uint64_t
+    VALUE_SIZE,     // uint64_t, in bytes
+    VALUE_DURATION, // int, in milliseconds
+    VALUE_HOSTS,    // options.hosts
+    VALUE_POSITION, // struct position
+    VALUE_GTIDS,    // struct gtid_set
+    VALUE_TIME,     // uint64_t, in microseconds since 1970
+};
+
+// Settings that answer one question in different ways. One on the command line displaces all of
+// the file's, and, but for an address, two from one source are an error.
+enum rivalry { RIVALS_NONE, RIVALS_ADDRESS, RIVALS_PASSWORD, RIVALS_REDIS_PASSWORD, RIVALS_START };
+
+#define COMMAND_BIT(command) (1U << (command))
+
+struct setting {
+    const char *heading; // on the first setting of each group
+    const char *name;
+    const char *argument; // the value's name in --help; for a choice, "a|b|c" in the enum's order
+    const char *help;
+    const char *fallback; // the default, as a user would write it
+    size_t offset, width; // of its field in struct options
+    uint64_t min, max;    // for numbers, sizes and durations
+    enum value_type type;
+    enum rivalry rivals;
+    enum start_kind start_kind; // what giving it makes of options.start.kind
+    unsigned commands;          // that use it
+    unsigned ignored_in_file;   // the commands among those that take it from the arguments only
+    char letter;
+    bool secret;      // allowed in the file only, and never echoed
+    bool daemon_only; // --no-state ignores the file's value
+    bool accumulates; // the arguments add to the file's list, so that they cannot lift a mask
+};
+
+extern const struct setting settings[];
+extern const size_t setting_count;
+
+// One value for one setting, from the arguments or from the file.
+struct assignment {
+    const struct setting *setting;
+    char *value;
+    unsigned line; // in the config file; 0 for an argument
+};
+
+// A zeroed struct is empty; release it with assignments_free.
+struct assignments {
+    struct assignment *items;
+    size_t count;
+};
+
+// NULL for an unknown name.
+const struct setting *setting_find(const char *name);
+// As setting_find, with a fault that offers the nearest name. `dashes` is "--" or "".
+const struct setting *setting_require(const char *name, const char *dashes, struct fault *fault);
+
+// Copies `value`.
+void assignments_add(struct assignments *list, const struct setting *setting, const char *value,
+                     unsigned line);
+void assignments_free(struct assignments *list);
+
+// Copies `text`.
+void text_list_add(struct text_list *list, const char *text);
+void text_list_free(struct text_list *list);
