@@ -7,15 +7,7 @@
 #include "decoder/value/json_print.h"
 #include "decoder/value/json_text.h"
 
-enum operation { OPERATION_REPLACE, OPERATION_INSERT, OPERATION_REMOVE };
-
 enum { OFFSET_BYTES = 4, KEY_LENGTH_BYTES = 2 }; // opened containers are written as large ones
-
-struct edit {
-    enum operation operation;
-    struct slice path;
-    struct json_binary value; // not of a removal
-};
 
 struct node {
     struct json_binary value; // once opened, its count is that of `children`
@@ -25,12 +17,12 @@ struct node {
     size_t capacity;
 };
 
-static bool take_edit(struct cursor *edits, struct edit *edit) {
+bool json_edit_read(struct json_edit *edit, struct cursor *edits) {
     uint8_t operation = cursor_byte(edits);
-    *edit = (struct edit){.operation = operation, .path = cursor_packed_bytes(edits)};
-    if (operation > OPERATION_REMOVE || !slice_starts_with(edit->path, "$"))
+    *edit = (struct json_edit){.op = operation, .path = cursor_packed_bytes(edits)};
+    if (operation > JSON_EDIT_REMOVE || !slice_starts_with(edit->path, "$"))
         return false;
-    return operation == OPERATION_REMOVE ||
+    return operation == JSON_EDIT_REMOVE ||
            (json_binary_open(&edit->value, cursor_packed_bytes(edits)) && !edits->failed);
 }
 
@@ -105,7 +97,7 @@ static void node_replace(struct node *node, const struct json_binary *value) {
 }
 
 // `key` is scratch space.
-static bool apply_edit(struct node *node, const struct edit *edit, struct buffer *key) {
+static bool apply_edit(struct node *node, const struct json_edit *edit, struct buffer *key) {
     struct cursor path = cursor_over(edit->path);
     cursor_byte(&path);
     for (unsigned depth = 0; depth < JSON_MAX_DEPTH; depth++) {
@@ -117,7 +109,7 @@ static bool apply_edit(struct node *node, const struct edit *edit, struct buffer
             !node_open(node))
             return false;
         bool exists = node_find(node, &leg, buffer_slice(key), &place);
-        if (path.left == 0 && edit->operation == OPERATION_INSERT) {
+        if (path.left == 0 && edit->op == JSON_EDIT_INSERT) {
             if (exists && leg.is_member)
                 return false;
             node_insert(node, place, buffer_slice(key), &edit->value);
@@ -129,7 +121,7 @@ static bool apply_edit(struct node *node, const struct edit *edit, struct buffer
             node = &node->children[place];
             continue;
         }
-        if (edit->operation == OPERATION_REMOVE)
+        if (edit->op == JSON_EDIT_REMOVE)
             node_remove(node, place);
         else
             node_replace(&node->children[place], &edit->value);
@@ -190,8 +182,8 @@ bool json_diff_apply(struct buffer *out, struct slice document, struct slice edi
     struct buffer key = {0};
     bool fits = json_binary_open(&root.value, document);
     for (struct cursor cursor = cursor_over(edits); fits && cursor.left > 0;) {
-        struct edit edit;
-        fits = take_edit(&cursor, &edit) && apply_edit(&root, &edit, &key);
+        struct json_edit edit;
+        fits = json_edit_read(&edit, &cursor) && apply_edit(&root, &edit, &key);
     }
     size_t start = out->length;
     if (fits) {
@@ -207,14 +199,14 @@ bool json_diff_add_json(struct buffer *out, struct slice edits) {
     static const char *const NAMES[] = {"replace", "insert", "remove"};
     buffer_add_char(out, '[');
     for (struct cursor cursor = cursor_over(edits); cursor.left > 0;) {
-        struct edit edit;
-        if (!take_edit(&cursor, &edit))
+        struct json_edit edit;
+        if (!json_edit_read(&edit, &cursor))
             return false;
         buffer_add_text(out, "{\"op\":\"");
-        buffer_add_text(out, NAMES[edit.operation]);
+        buffer_add_text(out, NAMES[edit.op]);
         buffer_add_text(out, "\",\"path\":");
         json_add_string(out, edit.path);
-        if (edit.operation != OPERATION_REMOVE) {
+        if (edit.op != JSON_EDIT_REMOVE) {
             buffer_add_text(out, ",\"value\":");
             if (json_print_binary(out, &edit.value) == VALUE_DAMAGED)
                 return false;
