@@ -61,10 +61,16 @@ struct event {
     uint16_t flags;
     uint8_t type;
     bool has_checksum;
-    bool is_inner; // came out of a compressed transaction, whose `start` and `end` it has
+    bool is_inner;    // came out of a compressed transaction, whose `start` and `end` it has
+    bool is_verified; // false for all but the last of those: their checksum is still to come
 };
 
-// Fills all but `start`, `end` and `is_inner`. `bytes` holds at least the header, and the checksum
+// The size of the event that starts with `header`.
+static inline uint32_t event_stated_size(const uint8_t *header) {
+    return (uint32_t)load_little(header + 9, 4);
+}
+
+// Fills what the event's own bytes tell. `bytes` holds at least the header, and the checksum
 // if there is one.
 static inline void event_view(struct event *event, struct slice bytes, bool has_checksum) {
     size_t framing = EVENT_HEADER_BYTES + (has_checksum ? EVENT_CHECKSUM_BYTES : 0);
@@ -73,7 +79,7 @@ static inline void event_view(struct event *event, struct slice bytes, bool has_
     event->time = (uint32_t)load_little(bytes.data, 4);
     event->type = bytes.data[4];
     event->server_id = (uint32_t)load_little(bytes.data + 5, 4);
-    event->size = (uint32_t)load_little(bytes.data + 9, 4);
+    event->size = event_stated_size(bytes.data);
     event->log_pos = (uint32_t)load_little(bytes.data + 13, 4);
     event->flags = (uint16_t)load_little(bytes.data + 17, 2);
     event->has_checksum = has_checksum;

@@ -18,9 +18,10 @@ struct reader {
     // Private.
     bool reads_file;
     struct slice piece;   // what is left of the piece last fed
-    size_t missing_bytes; // of the event that has begun
-    struct buffer joined;
+    struct buffer joined; // the pieces so far of a large event
+    bool is_joining;
     struct payload_stream *payload;
+    uint64_t payload_start;
 };
 
 // For a server's dump, where events state their own file and position.
@@ -42,3 +43,5 @@ enum reader_result { READER_EVENT, READER_NEEDS_PIECE, READER_FAILED };
 // The event is borrowed until the next call. Faults are FAULT_DATA and give the position.
 MUST_CHECK enum reader_result reader_next(struct reader *reader, struct event *event,
                                           struct fault *fault);
+// Whether part of an event has been fed, and the rest is still to come.
+bool reader_is_within_event(const struct reader *reader);

@@ -16,7 +16,9 @@ MUST_CHECK bool table_map_parse(struct table_map *map, const struct event *event
 struct table {
     char *db, *name;
     struct table_shape shape;
-    bool positional; // the names are "@1", "@2"...
+    bool positional;      // the names are "@1", "@2"...
+    bool knows_generated; // the columns' `is_generated` comes from the catalog
+    bool is_masked;       // a column is hashed or left out
 };
 
 // Decodes the columns. Their names are NULL unless the server logs FULL metadata. A server before

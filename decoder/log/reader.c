@@ -1,0 +1,185 @@
+#include "decoder/log/reader.h"
+
+#include "decoder/log/payload.h"
+
+#include <libdeflate.h>
+
+enum { OLDEST_SERVER = 50700, JOINED_KEEP_BYTES = 1 << 20, FLAGS_OFFSET = 17 };
+
+void reader_free(struct reader *reader) {
+    buffer_free(&reader->joined);
+    payload_free(reader->payload);
+    *reader = (struct reader){0};
+}
+
+void reader_start_dump(struct reader *reader, bool starts_with_checksums) {
+    reader_free(reader);
+    reader->has_checksums = starts_with_checksums;
+}
+
+void reader_start_file(struct reader *reader, const char *name) {
+    reader_free(reader);
+    reader->reads_file = true;
+    position_set_file(&reader->position, slice_of_text(name));
+    reader->position.offset = LOG_FIRST_OFFSET;
+}
+
+static bool verify_checksum(const struct event *event, struct fault *fault) {
+    const uint8_t *data = event->bytes.data;
+    size_t covered = event->bytes.length - EVENT_CHECKSUM_BYTES;
+    uint32_t crc = 0;
+    if (event->type == EVENT_FORMAT_DESCRIPTION) {
+        // Closing a file clears this flag in place, so the checksum is taken without it.
+        uint8_t flags = data[FLAGS_OFFSET] & ~EVENT_FLAG_IN_USE;
+        crc = libdeflate_crc32(libdeflate_crc32(0, data, FLAGS_OFFSET), &flags, 1);
+        crc = libdeflate_crc32(crc, data + FLAGS_OFFSET + 1, covered - FLAGS_OFFSET - 1);
+    } else {
+        crc = libdeflate_crc32(0, data, covered);
+    }
+    return crc == load_little(data + covered, EVENT_CHECKSUM_BYTES) ||
+           fail(fault, FAULT_DATA, "the event there fails its CRC32 check");
+}
+
+static bool take_format(struct reader *reader, struct event *event, struct fault *fault) {
+    struct format_description format;
+    event_view(event, event->bytes, false);
+    if (!format_description_parse(&format, event))
+        return fail_malformed(event, fault);
+    struct slice text = format.version_text;
+    if (format.binlog_version != 4 || format.server_version < OLDEST_SERVER ||
+        memmem(text.data, text.length, "MariaDB", strlen("MariaDB"))) {
+        fault_set(fault, FAULT_DATA, "it was written by version \"%.*s\"", SLICE_ARGS(text));
+        return fail_hint(fault, "binlogd reads the logs of MySQL 5.7 and later, not MariaDB's.");
+    }
+    reader->has_checksums = format.has_checksums;
+    reader->server_version = format.server_version;
+    if (!reader->file_created)
+        reader->file_created = event->time;
+    return true;
+}
+
+// Headers carry only the low 32 bits of an offset, and offsets only grow.
+static uint64_t widen_offset(uint64_t earlier, uint32_t low_bits) {
+    return earlier + (uint32_t)(low_bits - (uint32_t)earlier);
+}
+
+// The sender announces each file with a Rotate of its own making, and uses heartbeats to tell how
+// far it has skipped.
+static bool follow_sender(struct reader *reader, const struct event *event, struct fault *fault) {
+    if (event->type != EVENT_ROTATE && !event_is_heartbeat(event))
+        return true;
+    struct file_offset place;
+    struct position told = {0};
+    if (!file_offset_parse(&place, event) || !position_set_file(&told, place.file))
+        return fail_malformed(event, fault);
+    told.offset = place.offset;
+    if (event->type == EVENT_ROTATE) {
+        reader->position = told;
+        reader->file_created = 0;
+    } else if (strcmp(told.file, reader->position.file) == 0) {
+        uint64_t *offset = &reader->position.offset;
+        if (event->type == EVENT_HEARTBEAT && *offset > told.offset + INT32_MAX)
+            told.offset = widen_offset(*offset, event->log_pos);
+        if (told.offset > *offset)
+            *offset = told.offset;
+    }
+    return true;
+}
+
+static bool is_made_up(const struct event *event) {
+    bool is_framing = event->type == EVENT_ROTATE || event->type == EVENT_FORMAT_DESCRIPTION;
+    return event_is_heartbeat(event) ||
+           (is_framing && (event->log_pos == 0 || event->flags & EVENT_FLAG_ARTIFICIAL));
+}
+
+static bool place_event(struct reader *reader, struct event *event, struct fault *fault) {
+    uint64_t *offset = &reader->position.offset;
+    if (!reader->reads_file && is_made_up(event)) {
+        bool followed = follow_sender(reader, event, fault);
+        event->start = event->end = *offset;
+        return followed;
+    }
+    event->end = reader->reads_file ? *offset + event->size : widen_offset(*offset, event->log_pos);
+    event->start = event->end - event->size;
+    if (event->end - *offset < event->size)
+        return fail(fault, FAULT_DATA, "the event there states an impossible position");
+    *offset = event->end;
+    return true;
+}
+
+static bool take_event(struct reader *reader, struct slice bytes, struct event *event,
+                       struct fault *fault) {
+    *event = (struct event){.bytes = bytes, .start = reader->position.offset, .is_verified = true};
+    if (bytes.data[4] == EVENT_FORMAT_DESCRIPTION && !take_format(reader, event, fault))
+        return false;
+    if (reader->reads_file && !reader->server_version)
+        return fail(fault, FAULT_DATA, "the file does not begin with a format description");
+    event_view(event, bytes, reader->has_checksums);
+    // Only a payload is ever taken in part, and then its stream verifies the checksum.
+    if (event->has_checksum && bytes.length == event->size && !verify_checksum(event, fault))
+        return false;
+    if (!place_event(reader, event, fault))
+        return false;
+    if (event->type != EVENT_TRANSACTION_PAYLOAD)
+        return true;
+    if (!reader->payload)
+        reader->payload = payload_new();
+    return payload_begin(reader->payload, bytes, event, fault);
+}
+
+static bool check_size(const struct reader *reader, struct slice bytes, struct fault *fault) {
+    size_t least = EVENT_HEADER_BYTES + (reader->has_checksums ? EVENT_CHECKSUM_BYTES : 0);
+    size_t size = bytes.length < EVENT_HEADER_BYTES ? 0 : event_stated_size(bytes.data);
+    if (size > EVENT_MAX_BYTES)
+        return fail(fault, FAULT_DATA, "the event there claims %zu bytes; the limit is 1 GiB",
+                    size);
+    return (size >= least && size >= bytes.length) ||
+           fail(fault, FAULT_DATA, "the event there states an impossible size, %zu bytes", size);
+}
+
+static enum reader_result next_outer(struct reader *reader, struct event *event,
+                                     struct fault *fault) {
+    struct slice bytes = reader->piece;
+    reader->piece.length = 0;
+    if (reader->is_joining) {
+        buffer_add_slice(&reader->joined, bytes);
+        bytes = buffer_slice(&reader->joined);
+    }
+    if (!check_size(reader, bytes, fault))
+        return READER_FAILED;
+    bool streams = bytes.data[4] == EVENT_TRANSACTION_PAYLOAD && bytes.length >= PAYLOAD_HEAD_BYTES;
+    if (bytes.length < event_stated_size(bytes.data) && !streams) {
+        if (!reader->is_joining)
+            buffer_add_slice(&reader->joined, bytes);
+        reader->is_joining = true;
+        return READER_NEEDS_PIECE;
+    }
+    reader->is_joining = false;
+    return take_event(reader, bytes, event, fault) ? READER_EVENT : READER_FAILED;
+}
+
+enum reader_result reader_next(struct reader *reader, struct event *event, struct fault *fault) {
+    uint64_t start = reader->position.offset;
+    enum reader_result result = READER_NEEDS_PIECE;
+    if (payload_is_open(reader->payload)) {
+        if (reader->piece.length)
+            payload_feed(reader->payload, reader->piece);
+        reader->piece.length = 0;
+        start = reader->payload_start;
+        result = payload_next(reader->payload, event, fault);
+    } else {
+        if (!reader->is_joining && reader->joined.length)
+            buffer_reset(&reader->joined, JOINED_KEEP_BYTES);
+        if (reader->piece.length)
+            result = next_outer(reader, event, fault);
+        if (result == READER_EVENT)
+            reader->payload_start = event->start;
+    }
+    if (result == READER_FAILED)
+        fault_set_place(fault, "cannot read %s at offset %" PRIu64, reader->position.file, start);
+    return result;
+}
+
+bool reader_is_within_event(const struct reader *reader) {
+    return reader->is_joining || payload_is_open(reader->payload);
+}
