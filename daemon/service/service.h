@@ -1,0 +1,27 @@
+// Runs a command's work on a thread of its own, while the main thread answers signals, HTTP and
+// systemd. The main thread never waits on the work: it only reads the stats.
+#pragma once
+
+#include "daemon/config/options.h"
+#include "daemon/service/stats.h"
+
+// What the work sees of the service.
+struct service {
+    const struct options *options; // as loaded at the start; they never change
+    struct stats stats;
+    _Atomic bool is_stopping; // SIGTERM or SIGINT came; set before `stop_fd` becomes readable
+    int stop_fd;
+    int abandon_fd; // readable once a stop has taken 10 seconds, or was asked for twice
+};
+
+// Returns false with the fault filled. FAULT_CANCELLED counts as success.
+typedef bool service_work(struct service *service, struct fault *fault);
+
+// Returns the exit status, once the work has ended and any fault is logged. SIGPIPE is ignored.
+int service_run(service_work *work, struct options *options, int argc, char **argv);
+
+// For the work's thread. The options that the last SIGHUP loaded, or else the first ones: the
+// place to take hosts and credentials from. Borrowed until the next call.
+const struct options *service_current_options(struct service *service);
+// Tells systemd that start-up is over. Only the first call counts.
+void service_set_ready(struct service *service);
