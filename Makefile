@@ -1,39 +1,58 @@
+# `make` builds build/binlogd. The targets for tests, the demo and benchmarks are in tests/tests.mk.
+#
+#   BUILD=DIR                      where to build; use one directory for each set of flags
+#   HAVE_KAFKA=0, HAVE_REDIS=0     leave out an output although its library is installed
+#   SANITIZE=address,undefined     build with these sanitizers
+#   WERROR=1                       make warnings errors
+
 VERSION := 0.1.0
 BUILD ?= build
+CFLAGS ?= -O2 -g
 
-PACKAGES := mysqlclient openssl libevent libevent_pthreads libdeflate libzstd jansson libsystemd
-# The broker outputs are built where their libraries are found. HAVE_KAFKA=0 leaves one out.
-found = $(shell pkg-config --exists $(1) && echo 1)
+found = $(shell pkg-config --exists $(1) 2>/dev/null && echo 1)
 HAVE_KAFKA ?= $(call found,rdkafka)
 HAVE_REDIS ?= $(call found,hiredis)
 FEATURES := $(foreach name,HAVE_KAFKA HAVE_REDIS,$(if $(filter 1,$($(name))),$(name)))
+
+PACKAGES := mysqlclient openssl libevent libevent_pthreads libdeflate libzstd jansson libsystemd
 PACKAGES += $(if $(filter HAVE_KAFKA,$(FEATURES)),rdkafka) $(if $(filter HAVE_REDIS,$(FEATURES)),hiredis)
-CFLAGS ?= -O2 -g
+pkg_config = $(if $(call found,$(PACKAGES)),$(shell pkg-config $(1) $(PACKAGES)),$(error \
+	pkg-config cannot find $(foreach name,$(PACKAGES),$(if $(call found,$(name)),,$(name))). \
+	On Debian or Ubuntu, run: scripts/install-packages build))
+
+# These expand only in recipes, so that `make demo` can install the libraries first.
+DEFINES = $(FEATURES:%=-D%) -I. -D_GNU_SOURCE -DBINLOGD_VERSION='"$(VERSION)"' $(call pkg_config,--cflags)
+LIBS = $(call pkg_config,--libs) -lstdc++ -lm
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wvla $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
-COMMON := $(FEATURES:%=-D%) -I. -D_GNU_SOURCE -DBINLOGD_VERSION='"$(VERSION)"' -pthread -MMD $(WARNINGS) $(SANITIZERS) \
-	$(shell pkg-config --cflags $(PACKAGES))
-LIBS := $(shell pkg-config --libs $(PACKAGES)) -lstdc++ -lm
+COMPILE = $(DEFINES) $(CPPFLAGS) -pthread -MMD -MP $(WARNINGS) $(SANITIZERS) $(CFLAGS) -c -o $@ $<
+LINK = $(CFLAGS) $(SANITIZERS) -pthread $(LDFLAGS) -o $@ $^ $(LIBS)
 
-SOURCES := $(wildcard decoder/*.c decoder/*.cc decoder/*/*.c decoder/*/*.cc protocol/*.c daemon/*.c daemon/*/*.c)
+SOURCES := $(wildcard decoder/*/*.c decoder/*/*.cc protocol/*.c daemon/*.c daemon/*/*.c)
 OBJECTS := $(patsubst %,$(BUILD)/%.o,$(filter-out daemon/main.c,$(SOURCES)))
 
 $(BUILD)/binlogd: $(BUILD)/daemon/main.c.o $(BUILD)/libbinlogd.a
-	$(CC) $(CFLAGS) $(SANITIZERS) -pthread $(LDFLAGS) -o $@ $^ $(LIBS)
-
-$(BUILD)/tests/%: $(BUILD)/tests/%.c.o $(BUILD)/libbinlogd.a
-	$(CC) $(CFLAGS) $(SANITIZERS) -pthread $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
+	$(CC) $(LINK)
 
 $(BUILD)/libbinlogd.a: $(OBJECTS)
 	rm -f $@ && $(AR) rcs $@ $^
 
-$(BUILD)/%.c.o: %.c
+$(BUILD)/%.c.o: %.c $(BUILD)/features
 	@mkdir -p $(@D)
-	$(CC) -std=c17 $(COMMON) -Wstrict-prototypes -Wmissing-prototypes $(CFLAGS) -c -o $@ $<
+	$(CC) -std=c17 -Wstrict-prototypes -Wmissing-prototypes $(COMPILE)
 
 $(BUILD)/%.cc.o: %.cc
 	@mkdir -p $(@D)
-	$(CXX) -std=c++17 $(COMMON) $(CFLAGS) -c -o $@ $<
+	$(CXX) -std=c++17 $(COMPILE)
 
+# Rewritten only when a broker's library comes or goes, which then rebuilds the program.
+$(BUILD)/features: always
+	@mkdir -p $(@D) && echo $(FEATURES) | cmp -s - $@ || echo $(FEATURES) >$@
+
+clean:
+	rm -rf $(BUILD)
+
+.PHONY: always clean
 .SECONDARY:
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(wildcard tests/tests.mk packaging/*.mk)
+-include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)

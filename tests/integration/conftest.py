@@ -32,7 +32,8 @@ def shared_server() -> Iterator[ServerFactory]:
 
     def get(*options: str, version: str = DEFAULT_VERSION) -> Server:
         key = (version, *sorted(options))
-        servers[key] = servers.pop(key, None) or new_server(options, version).__enter__()
+        started = servers.pop(key) if key in servers else new_server(options, version).__enter__()
+        servers[key] = started
         if len(servers) > SHARED_SERVER_LIMIT:
             servers.pop(next(iter(servers))).close()
         return servers[key]

@@ -11,7 +11,7 @@ A typical test, with the fixtures of conftest.py:
 
 from .install import DEFAULT_VERSION, VERSIONS, Unavailable, mysql_program, version_tuple
 from .oracle import JSON_NULL, Table, assert_replays, image, quote, read_table, read_tables, replay
-from .program import BINLOGD, ROOT, Process, driver, parse_json, parse_records, run
+from .program import BINLOGD, RELEASE, ROOT, Process, driver, parse_json, parse_records, run
 from .proxy import Proxy
 from .server import FULL, GTID, PASSWORD, USER, Position, Server, execute
 from .waiting import free_port, wait_for
@@ -23,6 +23,7 @@ __all__ = [
     "GTID",
     "JSON_NULL",
     "PASSWORD",
+    "RELEASE",
     "ROOT",
     "USER",
     "VERSIONS",

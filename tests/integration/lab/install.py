@@ -5,6 +5,7 @@ import functools
 import os
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -71,3 +72,10 @@ def mysql_program(name: str, version: str = DEFAULT_VERSION) -> Path:
         return Path(found)
     parts = ("mysql",) if version_tuple(version) < (8,) else ("mysql-server", "mysql-client")
     return conda_prefix(f"mysql-{version}", *(f"{part}={version}" for part in parts)) / "bin" / name
+
+
+if __name__ == "__main__":  # for the Makefile: installs PACKAGE=VERSION and prints where
+    try:
+        print(conda_prefix(sys.argv[1].replace("=", "-"), sys.argv[1]))
+    except Unavailable as reason:
+        sys.exit(str(reason))

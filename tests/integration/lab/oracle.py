@@ -4,7 +4,7 @@ import base64
 import json
 import struct
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -52,7 +52,7 @@ def _geometry(data: bytes) -> Row:
 
 # For each data type: the expression that selects it without loss, and what to make of its bytes.
 AS_TEXT = "CONVERT({} USING utf8mb4)"
-READERS: dict[str, tuple[str, Callable[[bytes], Any]]] = {
+READERS: dict[str, tuple[str, Any]] = {
     data_type: (expression, convert)
     for data_types, expression, convert in (
         ("tinyint smallint mediumint int bigint year bit", "{} + 0", int),
@@ -110,7 +110,8 @@ class Table:
 def _read_table(session: pymysql.Connection, db: str, name: str) -> Table:
     place = "WHERE table_schema = %s AND table_name = %s"
     columns = f"SELECT column_name, CAST(data_type AS CHAR) FROM information_schema.columns {place}"
-    types = dict(execute(session, f"{columns} ORDER BY ordinal_position", db, name))
+    listing = execute(session, f"{columns} ORDER BY ordinal_position", db, name)
+    types = {row[0]: row[1] for row in listing}
     keys = f"SELECT column_name FROM information_schema.statistics {place}"
     primary = f"{keys} AND index_name = 'PRIMARY' ORDER BY seq_in_index"
     pk = [row[0] for row in execute(session, primary, db, name)]

@@ -18,13 +18,15 @@ Record = dict[str, Any]
 
 ROOT = Path(__file__).resolve().parents[3]
 BINLOGD = Path(os.environ.get("BINLOGD") or ROOT / "build/binlogd").resolve()
+# Sanitizers multiply memory and time, so a test of a limit passes program=RELEASE.
+RELEASE = Path(os.environ.get("BINLOGD_RELEASE") or ROOT / "build/binlogd").resolve()
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|FATAL): \w+Sanitizer|: runtime error: ")
 AMBIENT_SETTINGS = {"MYSQL_PWD", "CREDENTIALS_DIRECTORY", "JOURNAL_STREAM", "NOTIFY_SOCKET"}
 
 
-def driver(name: str) -> Path:
+def driver(name: str, beside: Path = BINLOGD) -> Path:
     """The program built from tests/drivers/<name>.c."""
-    return BINLOGD.parent / "tests/drivers" / name
+    return beside.parent / "tests/drivers" / name
 
 
 def _exact_number(text: str) -> float | Decimal:
@@ -65,11 +67,12 @@ class Process:
         inherited = {
             name: text for name, text in os.environ.items() if name not in AMBIENT_SETTINGS
         }
+        popen = {"stdin": subprocess.DEVNULL, "stderr": self._stderr, **popen}
         self.popen = subprocess.Popen(
             [str(program), *map(str, arguments)],
             env={**inherited, **(env or {})},
             stdout=self._stdout if stdout is None else stdout,
-            **{"stdin": subprocess.DEVNULL, "stderr": self._stderr, **popen},
+            **popen,
         )
         self.pid = self.popen.pid
         Process.unfinished.append(self)
@@ -108,6 +111,12 @@ class Process:
     def status(self) -> int | None:
         """The exit status, minus the signal that killed it, or None while it runs."""
         return self.popen.poll()
+
+    def memory_bytes(self, measure: str = "VmHWM") -> int:
+        """The running program's peak resident memory, or another line of /proc/PID/status."""
+        found = re.search(rf"{measure}:\s*(\d+) kB", Path(f"/proc/{self.pid}/status").read_text())
+        assert found, f"the program has ended:\n{self.stderr}"
+        return int(found[1]) * 1024
 
     def wait_until(
         self, condition: Callable[[], T], what: str, seconds: float = PATIENCE_SECONDS

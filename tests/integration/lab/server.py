@@ -186,13 +186,14 @@ class Server:
     def connect(self, db: str | None = None, **settings: Any) -> pymysql.Connection:
         """A root session in UTC with autocommit, for `execute`."""
         defaults = {"charset": "utf8mb4", "autocommit": True, "max_allowed_packet": 1 << 30}
+        settings = {**defaults, **settings}
         return pymysql.connect(
             unix_socket=str(self.socket),
             user="root",
             database=db,
             client_flag=CLIENT.MULTI_STATEMENTS,
             init_command="SET time_zone = '+00:00'",
-            **{**defaults, **settings},
+            **settings,
         )
 
     def sql(self, sql: str | bytes, *values: object, db: str | None = None) -> Rows:

@@ -1,0 +1,144 @@
+# Targets for development. Each installs what it lacks and builds what it needs.
+#
+#   make demo          a throwaway server, some changes, a restart
+#   make test          everything below except tsan; or one part:
+#     test-unit test-integration test-oracle test-fuzz
+#   make test-tsan     the unit and integration tests under ThreadSanitizer
+#   make lint          formatters and static checks; `make format` rewrites
+#   make fuzz          each fuzz target for FUZZ_SECONDS; ONLY=name picks some
+#   make soak          a long run with faults; ARGS goes to tests/soak/soak.py
+#   make bench         the benchmarks; ONLY=section picks some, ARGS goes to tests/bench/bench.py
+#
+# ARGS also goes to pytest: make test-integration ARGS='-k checkpoint'
+
+# The system's packages install their modules for the system's interpreter.
+PYTHON ?= /usr/bin/python3
+JOBS ?= $(shell nproc)
+FUZZ_SECONDS ?= 60
+
+conda_prefix = $(shell $(PYTHON) tests/integration/lab/install.py $(1))
+ORACLE = $(or $(call conda_prefix,mysql-devel=8.4.2),$(error Oracle's libmysqlclient is missing))
+RUFF = $(call conda_prefix,ruff=0.16.9)/bin/ruff
+
+names = $(basename $(wildcard $(1)))
+UNIT_TESTS := $(call names,tests/unit/test_*.c)
+DRIVERS := $(call names,tests/drivers/*.c)
+PROBES := $(call names,tests/bench/*.c)
+FUZZERS := $(call names,$(foreach name,$(or $(ONLY),*),tests/fuzz/fuzz_$(name).c))
+
+# Builds
+
+$(BUILD)/tests/fuzz/%: $(BUILD)/tests/fuzz/%.c.o $(BUILD)/libbinlogd.a
+	$(CC) $(LINK) -fsanitize=fuzzer
+
+$(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.c.o $(BUILD)/libbinlogd.a
+	$(CC) $(LINK) -lcmocka
+
+$(BUILD)/tests/%: $(BUILD)/tests/%.c.o $(BUILD)/libbinlogd.a
+	$(CC) $(LINK)
+
+programs: $(addprefix $(BUILD)/,binlogd $(DRIVERS))
+probes: $(addprefix $(BUILD)/,$(PROBES))
+
+SUBMAKE = $(MAKE) -s --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+# With ccache, a build that differs in one library compiles only the files that use it.
+CHECKED = WERROR=1 CFLAGS='-O1 -g' CC='ccache $(CC)' CXX='ccache $(CXX)'
+ASAN = $(CHECKED) SANITIZE=address,undefined
+LIBFUZZER = $(CHECKED) CC=clang CXX=clang++ SANITIZE=address,undefined,fuzzer-no-link BUILD=$(BUILD)/fuzz
+
+packages-%:
+	@scripts/install-packages build $*
+
+# Tests
+
+PYTEST = BINLOGD_RELEASE=$(BUILD)/binlogd $(PYTHON) -m pytest -q -n $(JOBS) --dist loadfile $(ARGS)
+
+test: packages-test
+	@$(MAKE) --no-print-directory -j1 -k test-unit test-integration test-oracle test-fuzz
+
+test-unit: packages-test
+	+@$(SUBMAKE) $(ASAN) BUILD=$(BUILD)/test run-unit
+
+test-integration: packages-test
+	+@$(SUBMAKE) WERROR=1 programs probes
+	+@$(SUBMAKE) $(ASAN) BUILD=$(BUILD)/test programs
+	+@$(SUBMAKE) $(ASAN) BUILD=$(BUILD)/bare HAVE_KAFKA=0 HAVE_REDIS=0
+	BINLOGD=$(BUILD)/test/binlogd BINLOGD_BARE=$(BUILD)/bare/binlogd $(PYTEST) --durations=15
+
+# The system's client library may be MariaDB's drop-in. What depends on it runs again on Oracle's.
+test-oracle: packages-test
+	+@PKG_CONFIG_PATH=$(ORACLE)/lib/pkgconfig \
+		$(SUBMAKE) $(ASAN) BUILD=$(BUILD)/oracle LDFLAGS=-Wl,-rpath,$(ORACLE)/lib programs
+	ldd $(BUILD)/oracle/binlogd | grep libmysqlclient
+	BINLOGD=$(BUILD)/oracle/binlogd $(PYTEST) -m client_library
+
+test-fuzz: packages-test
+	+@$(SUBMAKE) $(LIBFUZZER) FUZZ_FLAGS='-max_total_time=3 -seed=1' run-fuzz
+
+test-tsan: packages-test
+	+@$(SUBMAKE) WERROR=1 programs probes
+	+@$(SUBMAKE) $(CHECKED) SANITIZE=thread BUILD=$(BUILD)/tsan programs run-unit
+	BINLOGD=$(BUILD)/tsan/binlogd $(PYTEST)
+
+fuzz: packages-test
+	+@$(SUBMAKE) $(LIBFUZZER) FUZZ_FLAGS=-max_total_time=$(FUZZ_SECONDS) run-fuzz
+
+run-unit: $(UNIT_TESTS:tests/unit/%=run-unit-%)
+run-unit-%: $(BUILD)/tests/unit/%
+	$< >$<.log 2>&1 || { cat $<.log; exit 1; }
+	echo "$*: $$(grep -c ' OK ]' $<.log) passed"
+
+# A target starts from tests/fuzz/corpus/NAME and tests/fuzz/NAME.dict where they exist.
+run-fuzz: $(FUZZERS:tests/fuzz/fuzz_%=run-fuzz-%)
+run-fuzz-%: $(BUILD)/tests/fuzz/fuzz_%
+	mkdir -p $<.corpus
+	$< $(FUZZ_FLAGS) -timeout=20 -artifact_prefix=$<- $(addprefix -dict=,$(wildcard tests/fuzz/$*.dict)) \
+		$<.corpus $(wildcard tests/fuzz/corpus/$*) >$<.log 2>&1 || { tail -n 80 $<.log; exit 1; }
+	echo "fuzz_$*: $$(tail -n 1 $<.log)"
+
+# Programs that use the tests' servers
+
+LAB = PYTHONPATH=tests/integration BINLOGD=$(BUILD)/binlogd $(PYTHON)
+
+demo: packages-demo
+	+@echo 'Building $(BUILD)/binlogd' && $(SUBMAKE)
+	@$(LAB) scripts/demo.py
+
+soak: packages-test
+	+@$(SUBMAKE) programs
+	$(LAB) tests/soak/soak.py $(ARGS)
+
+bench: packages-test
+	+@$(SUBMAKE) programs probes
+	@$(LAB) tests/bench/bench.py $(ARGS) $(ONLY)
+
+# Lint
+
+C_FILES = $(shell find daemon decoder protocol tests -name '*.[ch]' -o -name '*.cc')
+SHELL_FILES = $(shell grep -rlE '^\#!.*\b(ba)?sh$$' .ci scripts tests $(wildcard packaging conf))
+PYTHON_FILES = $(shell find scripts tests -name '*.py' ! -name 'test_*')
+
+lint: packages-lint
+	+@$(SUBMAKE) -k lint-format lint-python lint-shell $(addprefix lint-tidy/,$(filter %.c,$(C_FILES)))
+	@echo 'lint: no findings'
+
+lint-format:
+	clang-format --dry-run --Werror $(C_FILES)
+	$(RUFF) format --quiet --diff
+
+lint-python:
+	$(RUFF) check --quiet
+	$(PYTHON) -m mypy --no-error-summary $(PYTHON_FILES)
+
+lint-shell:
+	shellcheck $(SHELL_FILES)
+
+lint-tidy/%:
+	clang-tidy --quiet $* -- -std=c17 -fno-caret-diagnostics $(DEFINES)
+
+format: packages-lint
+	clang-format -i $(C_FILES)
+	$(RUFF) format --quiet
+
+.PHONY: programs probes test test-unit test-integration test-oracle test-fuzz test-tsan fuzz \
+	run-unit run-fuzz demo soak bench lint lint-format lint-python lint-shell format
