@@ -116,7 +116,12 @@ bool table_mask_new(struct table_mask **mask, const struct masking *masking,
     }
     struct table_mask *made = memory_zeroed(1, sizeof *made);
     made->stored = table;
-    made->shown = (struct table){.db = table->db, .name = table->name};
+    made->shown = (struct table){
+        .db = table->db,
+        .name = table->name,
+        .knows_generated = table->knows_generated,
+        .is_masked = true,
+    };
     made->actions = memory_zeroed(table->shape.column_count, sizeof *made->actions);
     bool is_safe = check_promises(&masking->rules, table, fault) &&
                    choose_actions(made, &masking->rules, fault);

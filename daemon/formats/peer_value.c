@@ -1,0 +1,23 @@
+#include "daemon/formats/peer_value.h"
+
+void java_mark_floating(struct buffer *out, size_t start) {
+    for (size_t i = start; i < out->length; i++) {
+        if (out->data[i] == '.' || out->data[i] == 'e')
+            return;
+    }
+    buffer_add_text(out, ".0");
+}
+
+enum value_outcome java_add_floating(struct buffer *out, const struct column *column,
+                                     struct slice bytes) {
+    size_t start = out->length;
+    enum value_outcome outcome = value_add_json(out, column, bytes);
+    java_mark_floating(out, start);
+    return outcome;
+}
+
+struct slice geometry_split(struct slice bytes, uint32_t *srid) {
+    struct cursor cursor = cursor_over(bytes);
+    *srid = (uint32_t)cursor_uint(&cursor, sizeof *srid);
+    return cursor_rest(&cursor);
+}
