@@ -1,0 +1,17 @@
+// /metrics, /healthz and /status. Requests are bounded in size, time and number.
+#pragma once
+
+#include "daemon/config/options.h"
+#include "daemon/service/vitals.h"
+
+#include <event2/event.h>
+
+struct http;
+
+// Listens on `options->http_listen`. Each request updates `vitals` from `stats`. All three must
+// outlive the result, which http_close releases. NULL on failure.
+MUST_CHECK struct http *http_open(struct event_base *base, const struct options *options,
+                                  struct stats *stats, struct vitals *vitals, struct fault *fault);
+// Releases the connections that have ended.
+void http_sweep(struct http *http);
+void http_close(struct http *http);

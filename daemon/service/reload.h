@@ -1,0 +1,10 @@
+// What SIGHUP does: the settings of the Server group take effect on the next connection.
+#pragma once
+
+#include "daemon/config/options.h"
+
+// Loads the options again, and logs which changes from `first` need a restart. Gives NULL, having
+// logged why, if they cannot be loaded. Release the result with reload_free.
+struct options *reload_options(const struct options *first, int argc, char **argv);
+// Takes NULL too.
+void reload_free(struct options *options);
