@@ -8,6 +8,7 @@ static const struct output {
     const char *library;
 } outputs[] = {
     {"stdout", &stdout_sink, NULL},
+    {"file:", &file_sink, NULL},
 };
 
 static const struct output *find_output(const char *text) {
@@ -48,6 +49,8 @@ const struct sink_type *sink_choose(const char *output, const struct format *for
     if (!check_output(found, output, format, fault))
         return NULL;
     *target = output + strlen(found->scheme);
+    if (found->type->check_target && !found->type->check_target(*target, fault))
+        return NULL;
     return found->type;
 }
 

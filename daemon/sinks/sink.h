@@ -35,11 +35,17 @@ struct sink_type {
     bool needs_state;   // and a format of JSON lines
     bool has_keys;      // pages come from `add_messages`
 
+    // Optional. Refuses a malformed target, before the state is bound to it.
+    bool (*check_target)(const char *target, struct fault *fault);
     // For `binlogd check`: tries the target and changes nothing, also while a daemon uses it.
     bool (*probe)(const struct sink_setup *setup, struct fault *fault);
     struct sink *(*open)(const struct sink_setup *setup, struct fault *fault);
     // Blocks for back-pressure. A page holds whole records; the sink keeps no pointer into it.
     bool (*write)(struct sink *sink, const struct page *page, struct fault *fault);
+    // Optional, and from any thread. True from `open` until the records that the output already
+    // held have been written again. Meanwhile no snapshot page may be written, and a checkpoint is
+    // premature: only the last of those records shows that they were the same ones.
+    bool (*is_replaying)(struct sink *sink);
     // Optional. Describes all that was written, which ends with a transaction. Must be quick.
     // The caller owns the result.
     json_t *(*mark)(struct sink *sink);

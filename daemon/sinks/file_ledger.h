@@ -1,0 +1,46 @@
+// What the file output stores besides records: its mark in the checkpoint, and the ledger, a
+// hidden file in the directory. The ledger counts the records in the finished files, so that their
+// reader may delete them even before a checkpoint has passed them.
+#pragma once
+
+#include "daemon/sinks/replay.h"
+#include "daemon/system/files.h"
+
+#include <jansson.h>
+
+// A place between two lines, all before which is durable.
+struct file_place {
+    uint64_t number, offset;
+    struct tally tally; // the stream's records before it
+};
+
+struct file_mark {
+    struct file_place end;
+    uint64_t covered; // less than the tally while records are being skipped
+};
+
+struct ledger {
+    struct file_place place; // in the newest file
+    uint64_t begun_us;       // when that file was made
+    bool is_closed;          // the daemon stopped cleanly, and wrote nothing past `place`
+};
+
+enum ledger_owner { LEDGER_MISSING, LEDGER_DAMAGED, LEDGER_FOREIGN, LEDGER_OURS };
+
+#define LEDGER_NAME ".binlogd-output"
+
+// The ledger is zeroed where it is missing or damaged.
+MUST_CHECK bool ledger_read(const struct directory *directory, const char *stream_id,
+                            struct ledger *ledger, enum ledger_owner *owner, struct fault *fault);
+MUST_CHECK bool ledger_write(const struct directory *directory, const char *stream_id,
+                             const struct ledger *ledger, struct fault *fault);
+
+// The caller owns the result.
+json_t *file_mark_pack(const struct file_mark *mark);
+MUST_CHECK bool file_mark_unpack(const json_t *json, struct file_mark *mark, struct fault *fault);
+
+// The path of the file of records with this number. The caller frees it.
+char *file_numbered_path(const struct directory *directory, uint64_t number);
+// Gives 0 where the directory has no file of records.
+MUST_CHECK bool file_newest_number(const struct directory *directory, uint64_t *number,
+                                   struct fault *fault);
