@@ -56,6 +56,7 @@ struct record {
     const struct table *table;
     const void *layout;                // what the format's `layout_new` made of `table`
     const struct cell *before, *after; // one a column; NULL for a side that the op lacks
+    bool has_json_diff;                // some cell of `after` is CELL_JSON_DIFF
     uint32_t row_index;                // within its event
     uint16_t rows_flags;
     struct slice query; // the SQL behind the rows, on its first record; else NULL `data`

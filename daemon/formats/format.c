@@ -1,0 +1,51 @@
+#include "daemon/formats/format.h"
+
+#include "decoder/base/memory.h"
+
+static const struct format *const formats[] = {
+    &json_format,
+};
+
+const struct format *format_named(const char *name, struct fault *fault) {
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (!name || strcmp(name, formats[i]->name) == 0)
+            return formats[i];
+    struct buffer names = {0};
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        buffer_printf(&names, "%s%s", i ? ", " : "", formats[i]->name);
+    fault_set(fault, FAULT_USAGE, "unknown format \"%s\"", name);
+    fault_set_hint(fault, "--format takes one of %s", buffer_text(&names));
+    buffer_free(&names);
+    return NULL;
+}
+
+const char *record_op_name(enum record_op op) {
+    static const char *const names[OP_COUNT] = {
+        [OP_INSERT] = "insert",
+        [OP_UPDATE] = "update",
+        [OP_DELETE] = "delete",
+        [OP_TRUNCATE] = "truncate",
+        [OP_DDL] = "ddl",
+        [OP_STATEMENT] = "statement",
+        [OP_SNAPSHOT] = "snapshot",
+        [OP_SNAPSHOT_BEGIN] = "snapshot_begin",
+        [OP_SNAPSHOT_END] = "snapshot_end",
+    };
+    return names[op];
+}
+
+void record_set_damaged(const struct record *record, const struct column *column,
+                        struct fault *fault) {
+    fault_set(fault, FAULT_DATA, "column \"%s\" of \"%s.%s\" holds a value that cannot be read",
+              column->name, record->table->db, record->table->name);
+    fault_set_hint(fault,
+                   "look at it with mysqlbinlog; --exclude-column or --exclude leaves it out");
+}
+
+// FNV-1a.
+uint64_t fingerprint_add(uint64_t hash, struct slice bytes) {
+    hash = hash ? hash : 0xcbf29ce484222325;
+    for (size_t i = 0; i < bytes.length; i++)
+        hash = (hash ^ bytes.data[i]) * 0x100000001b3;
+    return hash ? hash : 1;
+}
