@@ -4,6 +4,8 @@
 
 static const struct format *const formats[] = {
     &json_format,
+    &text_format,
+    &events_format,
 };
 
 const struct format *format_named(const char *name, struct fault *fault) {
