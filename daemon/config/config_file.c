@@ -9,6 +9,7 @@
 
 #define BLANKS " \t"
 #define LINE_ENDS "\r\n"
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum { FILE_MAX_BYTES = 4 << 20, SECTION_TYPO_DISTANCE = 2 };
@@ -67,21 +68,29 @@ static bool is_blank_or_comment(const char *text) {
     return !*text || *text == '#' || *text == ';';
 }
 
-// Unescapes a value onto `out`. Outside quotes, a comment begins only after a blank, so that
-// pass#word needs no quotes. A secret is never cut short on a guess.
+// A comment begins only after a blank, so that pass#word needs no quotes.
+static bool ends_value(const char *rest) {
+    return strchr(BLANKS, *rest) && is_blank_or_comment(rest);
+}
+
+// Unescapes a value onto `out`. A secret is never cut short on a guess.
 static bool read_value(const char *text, bool secret, struct buffer *out, struct fault *fault) {
     static const char escapes[] = "btnrs\\\"'";
     static const char meanings[] = "\b\t\n\r \\\"'";
     const char *first = text + strspn(text, BLANKS);
     bool quoted = *first == '"' || *first == '\'';
     for (const char *at = is_blank_or_comment(text) ? text : first + quoted; *at; at++) {
-        if (quoted && *at == *first && is_blank_or_comment(at + 1))
+        if (quoted && *at == *first && ends_value(at + 1))
             return true;
-        if (!quoted && strchr(BLANKS, *at) && is_blank_or_comment(at)) {
+        if (!quoted && ends_value(at)) {
             if (!secret)
                 return true;
             fault_set(fault, FAULT_USAGE, "a # or ; after a blank may or may not begin a comment");
             return fail_hint(fault, "put the value in quotes");
+        }
+        if (!quoted && strncmp(at, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0) {
+            fault_set(fault, FAULT_USAGE, "the value has a no-break space, as web pages do");
+            return fail_hint(fault, "type the line again, or put the value in quotes");
         }
         const char *escape = at[0] == '\\' && at[1] ? strchr(escapes, at[1]) : NULL;
         buffer_add(out, escape ? &meanings[escape - escapes] : at, 1);

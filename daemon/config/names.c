@@ -34,6 +34,8 @@ void nearest_offer(struct nearest *nearest, const char *known) {
     // In proportion to the lengths, or short names would attract every mistake.
     size_t distance =
         1000 * name_distance(nearest->wanted, known) / (strlen(nearest->wanted) + strlen(known));
+    if (strncmp(nearest->wanted, known, strlen(nearest->wanted)) == 0)
+        distance /= 2; // "state" is short for "state-dir" rather than a slip for "start"
     if (!nearest->name || distance < nearest->distance) {
         nearest->name = known;
         nearest->distance = distance;

@@ -19,6 +19,14 @@ static bool are_rivals(const struct setting *a, const struct setting *b) {
     return a != b && a->rivals != RIVALS_NONE && a->rivals == b->rivals;
 }
 
+static bool displaces(const struct setting *argument, const struct setting *in_file) {
+    if (argument == in_file)
+        return !in_file->accumulates;
+    // The file's socket would win over the port, and lead to another server than was asked for.
+    return are_rivals(argument, in_file) ||
+           (argument == setting_find("port") && in_file == setting_find("socket"));
+}
+
 static bool is_given(const struct assignments *list, const char *name) {
     const struct setting *setting = setting_find(name);
     for (size_t i = 0; i < list->count; i++)
@@ -33,11 +41,9 @@ static bool file_value_counts(const struct options *options, const struct settin
         return false;
     if (setting->daemon_only && options->no_state)
         return false;
-    for (size_t i = 0; i < arguments->count; i++) {
-        const struct setting *given = arguments->items[i].setting;
-        if (are_rivals(given, setting) || (given == setting && !setting->accumulates))
+    for (size_t i = 0; i < arguments->count; i++)
+        if (displaces(arguments->items[i].setting, setting))
             return false;
-    }
     return true;
 }
 

@@ -6,7 +6,7 @@
 enum value_type {
     VALUE_FLAG,     // bool
     VALUE_TEXT,     // char *
-    VALUE_LIST,     // struct text_list
+    VALUE_LIST,     // struct text_list, of patterns
     VALUE_CHOICE,   // an enum
     VALUE_NUMBER,   // unsigned or uint64_t
     VALUE_SIZE,     // uint64_t, in bytes

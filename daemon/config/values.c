@@ -145,6 +145,16 @@ static bool store_position(struct position *position, enum command command, cons
     return fail_hint(fault, "write it like binlog.000024:467; a file's first event is at 4");
 }
 
+// "a.b, a.c" would be one pattern that matches nothing, and so exclude or mask nothing.
+static bool store_pattern(struct text_list *patterns, const char *text, struct fault *fault) {
+    if (strchr(text, ',')) {
+        fault_set(fault, FAULT_USAGE, "\"%.64s\" has a comma", text);
+        return fail_hint(fault, "repeat the option for each pattern; ? matches a comma in a name");
+    }
+    text_list_add(patterns, text);
+    return true;
+}
+
 bool value_store(struct options *options, const struct setting *setting, const char *text,
                  struct fault *fault) {
     void *field = (char *)options + setting->offset;
@@ -163,8 +173,7 @@ bool value_store(struct options *options, const struct setting *setting, const c
         *(char **)field = text_copy(text);
         return true;
     case VALUE_LIST:
-        text_list_add(field, text);
-        return true;
+        return store_pattern(field, text, fault);
     case VALUE_CHOICE:
         return store_choice(field, setting, text, fault);
     case VALUE_NUMBER:

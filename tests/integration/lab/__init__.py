@@ -13,7 +13,7 @@ from .install import DEFAULT_VERSION, VERSIONS, Unavailable, mysql_program, vers
 from .oracle import JSON_NULL, Table, assert_replays, image, quote, read_table, read_tables, replay
 from .program import BINLOGD, RELEASE, ROOT, Process, driver, parse_json, parse_records, run
 from .proxy import Proxy
-from .server import FULL, GTID, PASSWORD, USER, Position, Server, execute
+from .server import FULL, GTID, NO_GTID, PASSWORD, USER, Position, Server, execute
 from .waiting import free_port, wait_for
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "FULL",
     "GTID",
     "JSON_NULL",
+    "NO_GTID",
     "PASSWORD",
     "RELEASE",
     "ROOT",

@@ -61,6 +61,7 @@ class Process:
         stdout: int | IO[bytes] | None = None,
         **popen: Any,
     ) -> None:
+        self.arguments = [str(argument) for argument in arguments]
         self._stdout, self._stderr = tempfile.TemporaryFile(), tempfile.TemporaryFile()
         self._records: list[Record] = []
         self._parsed_bytes = 0
@@ -69,7 +70,7 @@ class Process:
         }
         popen = {"stdin": subprocess.DEVNULL, "stderr": self._stderr, **popen}
         self.popen = subprocess.Popen(
-            [str(program), *map(str, arguments)],
+            [str(program), *self.arguments],
             env={**inherited, **(env or {})},
             stdout=self._stdout if stdout is None else stdout,
             **popen,

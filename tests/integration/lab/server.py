@@ -18,6 +18,7 @@ from .program import Process, Record, run
 from .waiting import free_port, wait_for
 
 GTID = ("--gtid-mode=ON", "--enforce-gtid-consistency=ON")
+NO_GTID = ("--gtid-mode=OFF",)  # 9.6 has them on as installed
 FULL = ("--binlog-row-metadata=FULL",)
 USER, PASSWORD = "cdc", "s3 cret;#'x"
 
@@ -229,6 +230,11 @@ class Server:
 
     def binlogs(self) -> list[Path]:
         return [self.datadir / row[0] for row in self.sql("SHOW BINARY LOGS")]
+
+    def dump_threads(self) -> list[int]:
+        """The connection ids of the replicas that are being sent the log."""
+        sessions = self.sql("SHOW PROCESSLIST")
+        return [row[0] for row in sessions if row[4].startswith("Binlog Dump")]
 
     def client(self, name: str, *arguments: object, **keywords: Any) -> Process:
         """Runs mysql, mysqldump or mysqlbinlog as root, to its end."""

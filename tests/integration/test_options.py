@@ -1,0 +1,232 @@
+"""The command line, and which source of a value wins. test_config_file.py has the file's syntax."""
+
+import os
+import re
+import shlex
+from datetime import datetime
+
+import pytest
+
+from lab import ROOT, driver, run
+from lab.options import load, refusal, write_config
+
+COMMANDS = ["tail", "decode", "check", "status", "seek", "logs", "archive", "snapshot"]
+UUID = "3e11fa47-71ca-11e1-9e33-c80aa9429562"
+BERLIN = {"TZ": "CET-1CEST,M3.5.0,M10.5.0/3"}
+
+
+def microseconds(text):
+    return round(datetime.fromisoformat(text).timestamp() * 1e6)
+
+
+def test_version():
+    assert re.fullmatch(r"binlogd \d+\.\d+\.\d+\n", run("--version").text)
+
+
+def test_help_lists_the_commands_and_no_command_is_an_error():
+    overview = run("--help").text
+    assert re.findall(r"^  (\w+)  ", overview, re.M) == COMMANDS
+    bare = run(status=2)
+    assert overview in bare.stderr and not bare.stdout
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_fits_a_terminal_and_its_examples_are_accepted(command, tmp_path):
+    text = run(command, "--help").text
+    assert text == run("help", command).text
+    assert max(map(len, text.splitlines())) <= 80
+    (tmp_path / "pw").write_text("secret")
+    config = write_config(tmp_path, "state-dir = state")
+    examples = re.findall(r"^  binlogd (.*)", text.replace("\\\n", ""), re.M)
+    assert examples
+    for example in examples:
+        load(*shlex.split(re.sub(r"\S*binlogd\.conf", str(config), example)), cwd=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "name", "value"),
+    [
+        ("", "host", [["127.0.0.1", 3306]]),
+        ("-hdb -P3307", "host", [["db", 3307]]),
+        ("-P 7 -h 'a, b:1,[::1]:2,::2'", "host", [["a", 7], ["b", 1], ["::1", 2], ["::2", 7]]),
+        ("--user=a=b", "user", "a=b"),
+        ("-u a -u b", "user", "b"),
+        ("--Server_ID 4294967295", "server-id", 2**32 - 1),
+        ("--ssl-mode VERIFY_IDENTITY", "ssl-mode", 4),
+        ("--ssl-ca ca.pem", "ssl-mode", 3),
+        ("--ssl-ca ca.pem --ssl-mode required", "ssl-mode", 2),
+        ("--heartbeat 0.25", "heartbeat", 250),
+        ("--rotate-age 1.5h", "rotate-age", 5_400_000),
+        ("--rotate-size '1.5 GiB'", "rotate-size", 3 << 29),
+        ("--snapshot", "snapshot", True),
+        ("--snapshot=no", "snapshot", False),
+        ("--include a.* --include b.c", "include", ["a.*", "b.c"]),
+        ("--start-position binlog.000007:5000000000", "start-position", ["binlog.000007", 5e9]),
+        (f"--stop-gtid {UUID.upper()}:3:1-2", "stop-gtid", f"{UUID}:1-3"),
+        ("--start-gtid ''", "start-gtid", ""),
+        ("--state-dir state", "spill-dir", "state"),
+    ],
+)
+def test_value(arguments, name, value):
+    assert load("tail", *shlex.split(arguments))[name] == value
+
+
+@pytest.mark.parametrize(
+    ("text", "moment"),
+    [
+        ("2024-05-17T14:30:00Z", "2024-05-17T14:30:00+00:00"),
+        ("2024-05-17t14:30:00.000007z", "2024-05-17T14:30:00.000007+00:00"),
+        ("2024-05-17 14:30:00.5-03:30", "2024-05-17T14:30:00.500-03:30"),
+        ("2024-05-17 14:30:00", "2024-05-17T14:30:00+02:00"),
+        ("2024-02-29 14:30:00", "2024-02-29T14:30:00+01:00"),
+        ("2024-10-27 03:00:00", "2024-10-27T03:00:00+01:00"),
+    ],
+)
+def test_time(text, moment):
+    assert load("tail", "--stop-time", text, env=BERLIN)["stop-time"] == microseconds(moment)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("tial", 'unknown command "tial".*nearest is "tail"'),
+        ("tail --prot 1", 'unknown option "--prot".*nearest is "--port"'),
+        ("tail --state x", 'nearest is "--state-dir"'),
+        ("tail --start-datetime x", 'nearest is "--start-time"'),
+        ("tail -x", 'unknown option "-x"'),
+        ("tail --state-dir --snapshot", "--state-dir needs a value"),
+        ("tail --state-dir ''", "--state-dir: the value is empty"),
+        ("tail extra", 'unexpected argument "extra"'),
+        ("decode", "needs FILE"),
+        ("archive a b", 'unexpected argument "b"'),
+        ("decode --host db x", "`decode` does not take --host"),
+        ("status", "needs the daemon's --state-dir"),
+        ("tail -P 65536", "--port: .* not between 1 and 65535"),
+        ("tail -h db:port", 'the port of "db"'),
+        ("tail -h a,,b", "not a host"),
+        *((f"tail --server-id={n}", "not a whole number") for n in ("-1", "1.5", "1e3", "0x10")),
+        *((f"tail --server-id={n}", "not between") for n in (0, 2**32, 2**64 + 1)),
+        ("tail --heartbeat 1,5", "not a duration"),
+        ("tail --rotate-size 1X", "not a size"),
+        ("tail --snapshot=maybe", "neither on nor off"),
+        ("tail --ssl-mode on", r"not one of disabled\|preferred"),
+        ("tail --exclude a.b,a.c", "has a comma.*repeat the option"),
+        ("tail --start-position 467", "not a position.*binlog.000024:467"),
+        ("tail --start-position binlog.000001:0", "not a position"),
+        ("tail --start-gtid 1-5", "--start-gtid: "),
+        ("tail --start earliest --start-gtid ''", "cannot be combined with --start"),
+        ("tail --start-time '2023-02-29 00:00:00'", "not a time"),
+        ("tail --start-time '01/02/2024 00:00:00'", "not a time"),
+        ("tail --start-time '2024-10-27 02:30:00'", "happens twice.*add the offset"),
+        ("tail --start-time '2024-03-31 02:30:00'", "does not happen"),
+        ("tail --no-state --state-dir x", "cannot be combined"),
+        ("tail --hash-column a.b.c", "needs --hash-key-file"),
+        ("tail -c missing.conf", 'cannot read "missing.conf": No such file'),
+        ("tail --password-file missing", 'password-file: cannot read "missing"'),
+    ],
+)
+def test_refusal(arguments, message):
+    assert re.search(message, refusal(*shlex.split(arguments), env=BERLIN), re.S)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "--password hunter2",
+        "--password=hunter2",
+        "--pasword=hunter2",
+        "-phunter2",
+        "--redis-password hunter2",
+        "-h mysql://cdc:hunter2@db",
+        "-o redis://:hunter2@cache/changes",
+    ],
+)
+def test_password_in_the_arguments_is_refused_and_not_repeated(arguments):
+    assert "hunter2" not in refusal("tail", *arguments.split())
+
+
+def test_message_cannot_forge_a_log_line():
+    lines = refusal("tail", "--port", "1\nbinlogd: all is well\x1b[2J").splitlines()
+    assert len(lines) == 1 and r"1\x0abinlogd: all is well\x1b[2J" in lines[0]
+
+
+def test_operands():
+    loaded = load("decode", "a", "--stop-position", 467, "-", "--", "--help")
+    assert loaded["operands"] == ["a", "-", "--help"] and loaded["stop-position"] == ["", 467]
+
+
+@pytest.mark.parametrize(
+    ("lines", "arguments", "expected"),
+    [
+        ("user = a\nport = 1", "tail -u b", {"user": "b", "port": 1}),
+        ("snapshot", "tail --snapshot=off", {"snapshot": False}),
+        ("include = a.*\ninclude = b.*", "tail --include c.*", {"include": ["c.*"]}),
+        (
+            "exclude-column = a.b.c",
+            "tail --exclude-column d.e.f",
+            {"exclude-column": ["d.e.f", "a.b.c"]},
+        ),
+        ("socket = /s", "tail -h db", {"socket": None}),
+        ("socket = /s\nhost = db", "tail -P 1", {"socket": None, "host": [["db", 1]]}),
+        (f"start-gtid = {UUID}:1", "tail --start earliest", {"start-gtid": "", "start": 2}),
+        ("start = earliest\nstate-dir = s", "seek", {"start": 0}),
+        ("output = file:x\nformat = maxwell", "decode x", {"output": "stdout", "format": None}),
+        ("password-file = missing\nstate-dir = s", "status", {"password": None}),
+    ],
+)
+def test_arguments_and_file(lines, arguments, expected, tmp_path):
+    loaded = load(*arguments.split(), "-c", write_config(tmp_path, lines))
+    assert {name: loaded[name] for name in expected} == expected
+
+
+def test_no_state_leaves_the_configured_daemon_alone(tmp_path):
+    kept = "host = db\nexclude-column = a.b.c\n"
+    daemon = "state-dir = s\nserver-id = 7\noutput = file:x\nformat = maxwell\nsnapshot\n"
+    config = write_config(tmp_path, kept + daemon + "http-listen = 127.0.0.1:1")
+    assert load("tail", "-c", config)["server-id"] == 7
+    one_off = load("tail", "-c", config, "--no-state")
+    assert one_off == load("tail", "-c", write_config(tmp_path, kept), "--no-state")
+    assert one_off["host"] == [["db", 3306]] and one_off["exclude-column"] == ["a.b.c"]
+
+
+def test_order_of_password_sources(tmp_path):
+    (tmp_path / "password").write_text("credential")
+    (tmp_path / "file").write_text("file")
+    env, arguments = {"CREDENTIALS_DIRECTORY": str(tmp_path)}, ["tail"]
+    assert load(*arguments, env=env)["password"] == "credential"
+    env["MYSQL_PWD"] = "variable"
+    assert load(*arguments, env=env)["password"] == "variable"
+    arguments += ["-c", write_config(tmp_path, "password = config")]
+    assert load(*arguments, env=env)["password"] == "config"
+    assert load(*arguments, "--password-file", tmp_path / "file", env=env)["password"] == "file"
+
+
+@pytest.fixture(scope="module")
+def defaults():
+    """The table of settings: each name with its default, if that is the same for all commands."""
+    return run("tail", program=driver("show_options")).records[0]["defaults"]
+
+
+def test_docs_have_every_setting_with_its_default(defaults):
+    page = (ROOT / "docs/configuration.md").read_text().split("## Which value wins")[0]
+    rows = re.findall(r"^\| (?:`-\w`, )?`(?:--)?([\w-]+)[^`]*` \| (?:`(.*?)` )?\|", page, re.M)
+    assert sorted(rows) == sorted((name, value or "") for name, value in defaults.items())
+
+
+def test_sample_config_has_every_setting_with_its_default(defaults, tmp_path):
+    sample = ROOT / "conf/binlogd.conf"
+    assert load("tail", "-c", sample) == load("tail") | {"config": str(sample)}
+    keys = dict(re.findall(r"^#?([\w-]+) = (.*)", sample.read_text(), re.M))
+    assert keys.keys() == defaults.keys() - {"config"}
+    assert {name: value for name, value in defaults.items() if value}.items() <= keys.items()
+    for name, value in keys.items():
+        if not name.endswith("password-file"):
+            load("tail", "-c", write_config(tmp_path, f"hash-key-file = k\n{name} = {value}"))
+
+
+@pytest.mark.skipif("BINLOGD_BARE" not in os.environ, reason="needs the build of `make test`")
+@pytest.mark.parametrize(("scheme", "library"), [("kafka", "librdkafka"), ("redis", "hiredis")])
+def test_build_without_a_broker_library_says_so(scheme, library, server, tmp_path):
+    options = ("-o", f"{scheme}://127.0.0.1:{server.port}/changes", "--state-dir", tmp_path)
+    log = server.run("tail", *options, program=os.environ["BINLOGD_BARE"], status=2).stderr
+    assert f"built without the {scheme}" in log and library in log
