@@ -3,9 +3,7 @@
 #include "decoder/base/memory.h"
 
 static const struct format *const formats[] = {
-    &json_format,
-    &text_format,
-    &events_format,
+    &json_format, &text_format, &events_format, &maxwell_format, &debezium_format,
 };
 
 const struct format *format_named(const char *name, struct fault *fault) {

@@ -144,5 +144,6 @@ const struct format json_format = {
     .layout_new = layout_new,
     .layout_free = layout_free,
     .add_record = add_line,
+    .add_messages = json_add_messages,
     .fingerprint = fingerprint,
 };

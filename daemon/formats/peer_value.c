@@ -1,5 +1,8 @@
 #include "daemon/formats/peer_value.h"
 
+#include "decoder/value/json_text.h"
+#include "decoder/value/temporal.h"
+
 void java_mark_floating(struct buffer *out, size_t start) {
     for (size_t i = start; i < out->length; i++) {
         if (out->data[i] == '.' || out->data[i] == 'e')
@@ -20,4 +23,11 @@ struct slice geometry_split(struct slice bytes, uint32_t *srid) {
     struct cursor cursor = cursor_over(bytes);
     *srid = (uint32_t)cursor_uint(&cursor, sizeof *srid);
     return cursor_rest(&cursor);
+}
+
+void value_add_raw(struct buffer *out, const struct column *column, struct slice bytes) {
+    bool is_date = column->kind == COLUMN_DATE || column->kind == COLUMN_DATETIME ||
+                   column->kind == COLUMN_TIMESTAMP;
+    if (!is_date || !temporal_add_json(out, column, bytes))
+        json_add_base64(out, bytes);
 }

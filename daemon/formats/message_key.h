@@ -1,0 +1,31 @@
+// The primary key of a changed row, as the key of a message.
+#pragma once
+
+#include "daemon/formats/message.h"
+#include "daemon/formats/peer_value.h"
+
+// How a format spells keys. A zeroed struct spells them as the `json` format does.
+struct key_style {
+    struct slice first_members; // ends with a comma
+    void (*add_name)(struct buffer *out, const char *name);
+    value_writer *(*writer)(const struct column *column);
+};
+
+struct row_keys {
+    struct slice key;     // of the row after the change, or of a deleted one; absent without a key
+    struct slice old_key; // absent unless an update changed the key
+};
+
+// The keys lie in the renderer's last scratch buffer. They are absent where there is no row.
+MUST_CHECK bool row_keys_build(struct row_keys *keys, struct renderer *renderer,
+                               const struct record *record, const struct key_style *style,
+                               struct fault *fault);
+bool record_changes_key(const struct record *record);
+
+// The record's database and table, with `key`.
+struct message message_for(const struct record *record, struct slice key);
+
+// For two cells that were logged.
+static inline bool cell_equal(const struct cell *a, const struct cell *b) {
+    return a->state == b->state && (a->state != CELL_VALUE || slice_equal(a->bytes, b->bytes));
+}
