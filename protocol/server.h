@@ -13,18 +13,19 @@ struct server_facts {
     bool gtids_on;    // gtid_mode is ON
     bool folds_names; // lower_case_table_names is not 0
     bool full_metadata;
-    bool is_read_only;
+    bool logs_rows, logs_full_images, syncs_log; // the global settings
+    uint64_t log_expiry_s;                       // 0 for never
+    uint64_t clock_us;
 };
 
-// Refuses, with FAULT_USAGE, MariaDB, MySQL before 8.0, a binary log that is off, and a replica
-// that does not log what it applies.
+// Refuses, with FAULT_USAGE, a binary log that is off, and a replica that does not log what it applies.
 MUST_CHECK bool server_read_facts(struct sql *sql, struct server_facts *facts, struct fault *fault);
 
 // The end of the log. The last commits before it may not be visible to a SELECT yet.
-MUST_CHECK bool server_read_log_end(struct sql *sql, struct position *end, struct fault *fault);
+MUST_CHECK bool server_read_log_end(struct sql *sql, const struct server_facts *facts, struct position *end, struct fault *fault);
 // The end of the log, given only once every commit before it is visible to a SELECT.
-MUST_CHECK bool server_read_settled_end(struct sql *sql, struct position *end, struct fault *fault);
-// Adds to the sets; either may be NULL.
+MUST_CHECK bool server_read_settled_end(struct sql *sql, const struct server_facts *facts, struct position *end, struct fault *fault);
+// Adds to the sets.
 MUST_CHECK bool server_read_gtids(struct sql *sql, struct gtid_set *executed,
                                   struct gtid_set *purged, struct fault *fault);
 
@@ -34,3 +35,5 @@ struct log_list {
     size_t count;
 };
 MUST_CHECK bool server_list_logs(struct sql *sql, struct log_list *logs, struct fault *fault);
+// NULL where the server has no such file. Borrowed from the list.
+const struct position *log_list_find(const struct log_list *logs, const char *file);

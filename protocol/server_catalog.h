@@ -2,10 +2,14 @@
 #pragma once
 
 #include "decoder/schema/catalog.h"
-#include "protocol/sql.h"
+#include "protocol/server.h"
 
 // Reads one table, or with a NULL `db` and `table`, every table. A table that DDL touches while
 // this runs may come out wrong: the caller finds that DDL in the log and forgets the table.
 // The caller owns the result.
-MUST_CHECK struct catalog *server_read_catalog(struct sql *sql, const char *db, const char *table,
+MUST_CHECK struct catalog *server_read_catalog(struct sql *sql, const struct server_facts *facts,
+                                               const char *db, const char *table,
                                                struct fault *fault);
+
+// Appends the condition that picks one table out of a view of information_schema.
+void server_add_table_condition(struct buffer *query, const char *db, const char *table);

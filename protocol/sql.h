@@ -1,26 +1,39 @@
 // The SQL connection, on libmysqlclient. Its session is utf8mb4, in UTC, with an empty sql_mode
-// and autocommit. It never reconnects by itself. One thread uses it at a time.
+// and autocommit; results come in their columns' own charsets. It never reconnects by itself. One thread uses it at a time.
 #pragma once
 
 #include "decoder/base/buffer.h"
 #include "protocol/endpoint.h"
+
+#include <stdlib.h>
 
 struct sql;
 
 // The caller owns the result, and releases it with sql_close.
 MUST_CHECK struct sql *sql_connect(const struct endpoint *endpoint, struct fault *fault);
 void sql_close(struct sql *sql);
+// 80033.
+uint32_t sql_server_version(const struct sql *sql);
 
 // Takes one row. Fields are borrowed for the call and followed by a NUL; SQL NULL has NULL `data`.
-// Returning false, with the fault filled, ends the query.
+// Returning false, with the fault filled, ends the query and the connection.
 typedef bool sql_row_handler(void *context, const struct slice *fields, size_t field_count,
                              struct fault *fault);
 
-// Streams the result through `handler`, which may be NULL. A broken connection is FAULT_LINK and
-// a missing grant FAULT_USAGE; other errors are FAULT_TRANSIENT. All have their `server_code`.
+static inline const char *sql_field_text(struct slice field) {
+    return field.data ? (const char *)field.data : "";
+}
+
+static inline uint64_t sql_field_number(struct slice field) {
+    return strtoull(sql_field_text(field), NULL, 10);
+}
+
+// Streams the result through `handler`, which may be NULL. errors.h has the kinds of fault.
 MUST_CHECK bool sql_query(struct sql *sql, const char *query, sql_row_handler *handler,
                           void *context, struct fault *fault);
+// Puts the first field of the only row in `value`, which is empty where there is none.
+MUST_CHECK bool sql_value(struct sql *sql, const char *query, struct buffer *value,
+                          struct fault *fault);
 
-// Append `name` in backticks, and `utf8` as a literal that is text under any sql_mode.
-void sql_add_identifier(struct buffer *out, const char *name);
+// Appends `utf8` as a literal that is text under any sql_mode.
 void sql_add_literal(struct buffer *out, const char *utf8);

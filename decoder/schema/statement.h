@@ -2,8 +2,7 @@
 // understood is reported as such.
 #pragma once
 
-#include "decoder/base/cursor.h"
-#include "decoder/value/charset.h"
+#include "decoder/schema/edit.h"
 
 // A statement with the session settings that decide how it reads. All of it is borrowed.
 struct sql_text {
@@ -14,10 +13,9 @@ struct sql_text {
     const char *db;                // the default database in UTF-8, or NULL
     uint64_t sql_mode;
     uint32_t server_version; // of the server that logged it: 80033
-    bool explicit_defaults_for_timestamp;
     bool folds_names; // lower_case_table_names is not 0
-    bool may_fold_names; // that setting is not known, as in a file that is read without its server
     bool is_thread_specific; // the event's flag 0x4: a name may stand for a temporary table
+    bool is_printed; // by a server, which shows a ? for a label's letter past U+FFFF
 };
 
 enum statement_kind {
@@ -29,7 +27,7 @@ enum statement_kind {
 
 // In UTF-8, and in lower case where the server folds names.
 struct table_name {
-    char *db;
+    char *db; // empty where the statement had no default database
     char *table;
     bool is_reshaped; // not so a table that is only read, such as the source of LIKE
 };
@@ -41,6 +39,20 @@ struct name_move {
     char *from_column, *to_column; // NULL for a whole table
 };
 
+// What a statement does to definitions.
+enum action {
+    ACTION_NONE,
+    ACTION_CREATE, // the first table, from `edit`
+    ACTION_COPY,   // the first table, like the last
+    ACTION_ALTER,  // the first table, by `edit`; it becomes table `renamed`
+    ACTION_RENAME, // by `moves`, in order
+    ACTION_DROP,
+    ACTION_FORGET, // something that cannot be told, to the tables marked `is_reshaped`
+    ACTION_CREATE_DATABASE,
+    ACTION_ALTER_DATABASE,
+    ACTION_DROP_DATABASE,
+};
+
 struct statement {
     enum statement_kind kind;
     struct table_name *tables; // those it names, each once, in order of appearance
@@ -48,8 +60,13 @@ struct statement {
     struct name_move *moves;
     size_t move_count;
     char *database; // the one that CREATE, ALTER or DROP DATABASE names; else NULL
-    bool reshapes;  // may change the definition or existence of `tables`, or drops `database`
+    bool reshapes;  // has an action
     bool opaque;    // it may reach tables beyond `tables`, or its names could not be read
+
+    enum action action;
+    bool is_conditional; // IF NOT EXISTS
+    struct table_edit edit;
+    size_t renamed;
 };
 
 // Fills `statement`, which statement_free releases.

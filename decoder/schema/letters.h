@@ -1,0 +1,13 @@
+// Letter case in names, and which charsets have which letters. All text is UTF-8.
+#pragma once
+
+#include "decoder/value/charset.h"
+
+// Owned by the caller.
+char *letters_lower(const char *name);
+// As column names compare.
+bool letters_match(const char *a, const char *b);
+
+// Whether `text` comes back unchanged from being stored in `charset`. For a charset that is not
+// known, NULL, that is so of ASCII alone.
+bool letters_survive(const struct charset *charset, struct slice text);

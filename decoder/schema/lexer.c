@@ -1,0 +1,243 @@
+#include "decoder/schema/lexer.h"
+
+#include "decoder/base/memory.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+static uint8_t peek(const struct lexer *lexer, size_t ahead) {
+    return ahead < lexer->rest.left ? lexer->rest.at[ahead] : 0;
+}
+
+static void step(struct lexer *lexer, size_t count) {
+    cursor_take(&lexer->rest, count);
+}
+
+static struct slice take_character(const struct sql_text *source, struct cursor *text) {
+    return cursor_take(text, *text->at < 0x80 ? 1
+                                              : charset_char_bytes(source->charset,
+                                                                   slice_of(text->at, text->left)));
+}
+
+// One comment may stand inside a versioned one that is passed over.
+static void skip_comment(struct lexer *lexer, bool may_nest) {
+    for (int depth = 1; depth && lexer->rest.left;) {
+        bool closes = peek(lexer, 0) == '*' && peek(lexer, 1) == '/';
+        bool opens = may_nest && depth == 1 && peek(lexer, 0) == '/' && peek(lexer, 1) == '*';
+        depth += opens - closes;
+        step(lexer, opens || closes ? 2 : 1);
+    }
+}
+
+static size_t count_digits(const struct lexer *lexer, size_t from) {
+    size_t count = 0;
+    while (isdigit(peek(lexer, from + count)))
+        count++;
+    return count;
+}
+
+static void open_comment(struct lexer *lexer) {
+    step(lexer, 2);
+    size_t digits = count_digits(lexer, 1);
+    if (peek(lexer, 0) != '!') {
+        // The server logs a versioned comment that it passed over with a space for its !.
+        skip_comment(lexer, peek(lexer, 0) == ' ' && digits >= 5);
+        return;
+    }
+    bool has_six = digits == 6 && isspace(peek(lexer, 7)) && lexer->source->server_version >= 80034;
+    digits = has_six ? 6 : digits >= 5 ? 5 : 0;
+    uint32_t version = 0;
+    for (step(lexer, 1); digits; digits--)
+        version = version * 10 + (uint32_t)(cursor_byte(&lexer->rest) - '0');
+    if (version <= lexer->source->server_version)
+        lexer->is_in_versioned_comment = true;
+    else
+        skip_comment(lexer, true);
+}
+
+static void skip_space(struct lexer *lexer) {
+    while (lexer->rest.left) {
+        uint8_t first = peek(lexer, 0), second = peek(lexer, 1), third = peek(lexer, 2);
+        if (first <= ' ') {
+            step(lexer, 1);
+        } else if (first == '#' ||
+                   (first == '-' && second == '-' && (third <= ' ' || third == 0x7f))) {
+            while (lexer->rest.left && peek(lexer, 0) != '\n')
+                step(lexer, 1);
+        } else if (first == '/' && second == '*') {
+            open_comment(lexer);
+        } else if (first == '*' && second == '/' && lexer->is_in_versioned_comment) {
+            lexer->is_in_versioned_comment = false;
+            step(lexer, 2);
+        } else {
+            return;
+        }
+    }
+}
+
+static bool has_escapes(const struct lexer *lexer) {
+    return lexer->kind == TOKEN_STRING && !(lexer->source->sql_mode & MODE_NO_BACKSLASH_ESCAPES);
+}
+
+static void read_quoted(struct lexer *lexer) {
+    uint8_t quote = cursor_byte(&lexer->rest);
+    bool is_name = quote == '`' || (quote == '"' && lexer->source->sql_mode & MODE_ANSI_QUOTES);
+    lexer->kind = is_name ? TOKEN_NAME : TOKEN_STRING;
+    while (lexer->rest.left) {
+        uint8_t byte = *take_character(lexer->source, &lexer->rest).data;
+        if (byte == quote && peek(lexer, 0) != quote)
+            return;
+        if (byte == quote || (byte == '\\' && has_escapes(lexer)))
+            step(lexer, 1);
+    }
+    lexer->kind = TOKEN_END;
+    lexer->is_lost = true;
+}
+
+static bool is_word_byte(uint8_t byte) {
+    return byte >= 0x80 || isalnum(byte) || byte == '_' || byte == '$';
+}
+
+static void read_word(struct lexer *lexer, bool is_qualified) {
+    enum { NO_BREAK_SPACE = 0xa0 };
+    while (is_word_byte(peek(lexer, 0))) {
+        // Some single-byte charsets count it as a space, and others as a letter.
+        lexer->is_lost |= peek(lexer, 0) == NO_BREAK_SPACE &&
+                          charset_max_char_bytes(lexer->source->charset) == 1;
+        take_character(lexer->source, &lexer->rest);
+    }
+    is_qualified |= peek(lexer, 0) == '.' && is_word_byte(peek(lexer, 1));
+    lexer->kind = is_qualified ? TOKEN_NAME : TOKEN_WORD;
+}
+
+void lexer_advance(struct lexer *lexer) {
+    const uint8_t *previous_end = lexer->rest.at;
+    bool is_after_mark =
+        lexer->kind == TOKEN_SYMBOL && (lexer->token.data[0] == '.' || lexer->token.data[0] == '@');
+    skip_space(lexer);
+    const uint8_t *start = lexer->rest.at;
+    uint8_t first = peek(lexer, 0);
+    if (!lexer->rest.left || first == ';') {
+        lexer->kind = TOKEN_END;
+    } else if (first == '\'' || first == '"' || first == '`') {
+        read_quoted(lexer);
+    } else if (is_word_byte(first)) {
+        read_word(lexer, is_after_mark && start == previous_end);
+    } else {
+        lexer->kind = TOKEN_SYMBOL;
+        step(lexer, 1);
+    }
+    lexer->token = slice_of(start, start ? (size_t)(lexer->rest.at - start) : 0);
+}
+
+struct lexer lexer_over(const struct sql_text *source) {
+    struct lexer lexer = {.source = source, .rest = cursor_over(source->sql)};
+    lexer_advance(&lexer);
+    return lexer;
+}
+
+static bool is_word(const struct lexer *lexer, const char *word, size_t length) {
+    return (lexer->kind == TOKEN_WORD || lexer->kind == TOKEN_SYMBOL) &&
+           lexer->token.length == length &&
+           strncasecmp((const char *)lexer->token.data, word, length) == 0;
+}
+
+bool lexer_accept(struct lexer *lexer, const char *words) {
+    for (const char *word = words; *word; word += *word == '|') {
+        struct lexer ahead = *lexer;
+        for (size_t length; is_word(&ahead, word, length = strcspn(word, " |"));) {
+            lexer_advance(&ahead);
+            word += length;
+            if (*word != ' ') {
+                *lexer = ahead;
+                return true;
+            }
+            word++;
+        }
+        word += strcspn(word, "|");
+    }
+    return false;
+}
+
+bool lexer_sees(const struct lexer *lexer, const char *words) {
+    struct lexer ahead = *lexer;
+    return lexer_accept(&ahead, words);
+}
+
+void lexer_expect(struct lexer *lexer, const char *words) {
+    if (!lexer_accept(lexer, words))
+        lexer->is_lost = true;
+}
+
+bool lexer_ends_clause(const struct lexer *lexer) {
+    return lexer->kind == TOKEN_END || is_word(lexer, ",", 1) || is_word(lexer, ")", 1);
+}
+
+void lexer_skip(struct lexer *lexer) {
+    long depth = 0;
+    do {
+        depth += is_word(lexer, "(", 1) - is_word(lexer, ")", 1);
+        lexer_advance(lexer);
+    } while (depth > 0 && lexer->kind != TOKEN_END);
+}
+
+void lexer_skip_clause(struct lexer *lexer) {
+    while (!lexer_ends_clause(lexer))
+        lexer_skip(lexer);
+}
+
+static void add_escaped(struct buffer *out, char letter) {
+    static const char LETTERS[] = "0bnrtZ", MEANINGS[] = "\0\b\n\r\t\x1a";
+    const char *known = letter ? strchr(LETTERS, letter) : NULL;
+    if (letter == '%' || letter == '_') // these keep their backslash, for LIKE
+        buffer_add_char(out, '\\');
+    buffer_add_char(out, known ? MEANINGS[known - LETTERS] : letter);
+}
+
+static void add_unquoted(const struct lexer *lexer, struct buffer *out) {
+    uint8_t quote = lexer->token.data[0];
+    struct cursor inside = cursor_over(slice_of(lexer->token.data + 1, lexer->token.length - 2));
+    while (inside.left) {
+        struct slice character = take_character(lexer->source, &inside);
+        if (*character.data == '\\' && has_escapes(lexer)) {
+            add_escaped(out, (char)cursor_byte(&inside));
+            continue;
+        }
+        buffer_add_slice(out, character);
+        if (*character.data == quote)
+            cursor_byte(&inside);
+    }
+}
+
+bool lexer_take_text(struct lexer *lexer, struct buffer *out) {
+    if (!lexer_sees_name(lexer) && lexer->kind != TOKEN_STRING) {
+        lexer->is_lost = true;
+        return false;
+    }
+    struct buffer unquoted = {0};
+    bool is_quoted = !is_word_byte(lexer->token.data[0]);
+    if (is_quoted)
+        add_unquoted(lexer, &unquoted);
+    bool is_exact = charset_to_utf8(lexer->source->charset,
+                                    is_quoted ? buffer_slice(&unquoted) : lexer->token, out);
+    buffer_free(&unquoted);
+    lexer_advance(lexer);
+    return is_exact;
+}
+
+char *lexer_take_name(struct lexer *lexer) {
+    struct buffer text = {0};
+    if (!lexer_sees_name(lexer) || !lexer_take_text(lexer, &text))
+        lexer->is_lost = true;
+    char *name = memory_copy(buffer_text(&text), text.length);
+    buffer_free(&text);
+    return name;
+}
+
+unsigned lexer_take_number(struct lexer *lexer) {
+    char *digits = lexer_take_name(lexer), *end = NULL;
+    unsigned long number = strtoul(digits, &end, 10);
+    lexer->is_lost |= *end || number > UINT32_MAX;
+    free(digits);
+    return (unsigned)number;
+}

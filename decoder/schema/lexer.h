@@ -1,0 +1,53 @@
+// SQL as tokens, read in the client's charset and under the session's sql_mode. Comments are
+// skipped, and versioned ones opened as that server would. A lexer is copied to look ahead.
+#pragma once
+
+#include "decoder/schema/statement.h"
+
+enum {
+    MODE_REAL_AS_FLOAT = 1 << 0,
+    MODE_ANSI_QUOTES = 1 << 2,
+    MODE_NO_BACKSLASH_ESCAPES = 1 << 20,
+};
+
+enum token_kind {
+    TOKEN_END,
+    TOKEN_WORD, // a keyword, a name or a number
+    TOKEN_NAME, // quoted, or a word that a dot or an @ keeps from being a keyword
+    TOKEN_STRING,
+    TOKEN_SYMBOL, // one character
+};
+
+struct lexer {
+    const struct sql_text *source;
+    enum token_kind kind;
+    struct slice token; // as written
+    struct cursor rest;
+    bool is_in_versioned_comment;
+    bool is_lost; // the text was not what was expected; sticks
+};
+
+struct lexer lexer_over(const struct sql_text *source);
+void lexer_advance(struct lexer *lexer);
+
+// `words` is one or more keywords or symbols, in upper case and parted by spaces. A | parts
+// alternatives: "CHARSET|CHARACTER SET".
+bool lexer_sees(const struct lexer *lexer, const char *words);
+bool lexer_accept(struct lexer *lexer, const char *words);
+void lexer_expect(struct lexer *lexer, const char *words);
+
+// Whether a clause of a list ends here: at a comma, a closing parenthesis or the end.
+bool lexer_ends_clause(const struct lexer *lexer);
+// Steps over one token, or over all that is between a pair of parentheses.
+void lexer_skip(struct lexer *lexer);
+void lexer_skip_clause(struct lexer *lexer);
+
+static inline bool lexer_sees_name(const struct lexer *lexer) {
+    return lexer->kind == TOKEN_WORD || lexer->kind == TOKEN_NAME;
+}
+
+// Takes a name or a string, and appends what it spells in UTF-8. False if that lost anything.
+bool lexer_take_text(struct lexer *lexer, struct buffer *out);
+// Owned by the caller. Where there is no name, the lexer is lost and the name empty.
+char *lexer_take_name(struct lexer *lexer);
+unsigned lexer_take_number(struct lexer *lexer);

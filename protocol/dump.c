@@ -1,0 +1,210 @@
+#include "protocol/dump.h"
+
+#include "decoder/base/memory.h"
+#include "protocol/login.h"
+
+#include <sys/param.h>
+
+enum {
+    COM_QUERY = 0x03,
+    COM_BINLOG_DUMP = 0x12,
+    COM_REGISTER_SLAVE = 0x15,
+    COM_BINLOG_DUMP_GTID = 0x1e,
+
+    DUMP_NON_BLOCK = 1,
+    DUMP_HEARTBEAT_V2 = 2, // whose offsets have 64 bits
+
+    FIRST_PIECE_BYTES = 4096,
+    MISSED_HEARTBEATS = 3,
+};
+
+struct dump {
+    struct wire wire;
+    uint32_t version;
+    bool starts_with_checksums;
+    int patience_ms, waited_ms;
+    size_t packet_left;   // of a packet that is handed out in pieces
+    bool event_continues; // in the next packet
+};
+
+static bool send_query(struct dump *dump, const char *query, struct slice *answer,
+                       struct fault *fault) {
+    char *command = text_printf("%c%s", COM_QUERY, query);
+    bool is_sent = wire_command(&dump->wire, slice_of_text(command), fault);
+    free(command);
+    return is_sent && wire_receive(&dump->wire, answer, fault);
+}
+
+// The variables have two spellings, either side of 8.0.26. The timeout lets an output stall.
+static bool configure(struct dump *dump, int heartbeat_ms, struct fault *fault) {
+    char *query = text_printf(
+        "SET @master_binlog_checksum = @@global.binlog_checksum, @source_binlog_checksum = "
+        "@@global.binlog_checksum, @master_heartbeat_period = %d000000, @source_heartbeat_period = "
+        "%d000000, net_write_timeout = 31536000",
+        heartbeat_ms, heartbeat_ms);
+    struct slice answer;
+    bool is_set = send_query(dump, query, &answer, fault);
+    free(query);
+    return is_set;
+}
+
+// An address may lead to another server each time, so what was checked over SQL must be this one.
+static bool identify(struct dump *dump, const char *uuid, struct fault *fault) {
+    enum { PACKETS_TO_ROW = 4 }; // two columns' descriptions, their end, and the row
+    struct slice packet;
+    if (!send_query(dump, "SELECT @@server_uuid, @master_binlog_checksum", &packet, fault))
+        return false;
+    for (int i = 0; i < PACKETS_TO_ROW; i++)
+        if (!wire_receive(&dump->wire, &packet, fault))
+            return false;
+    struct cursor row = cursor_over(packet);
+    if (!slice_is(cursor_packed_bytes(&row), uuid))
+        return fail(fault, FAULT_LINK, "the address now leads to another server");
+    dump->starts_with_checksums = !slice_is(cursor_packed_bytes(&row), "NONE");
+    return wire_receive(&dump->wire, &packet, fault);
+}
+
+static bool send_command(struct dump *dump, struct buffer *command, struct fault *fault) {
+    bool is_sent = wire_command(&dump->wire, buffer_slice(command), fault);
+    buffer_free(command);
+    return is_sent;
+}
+
+static bool register_replica(struct dump *dump, const struct dump_request *request,
+                             struct fault *fault) {
+    const char *host = request->report_host ?: "";
+    size_t host_length = MIN(strlen(host), 250);
+    struct buffer command = {0};
+    buffer_add_little(&command, COM_REGISTER_SLAVE, 1);
+    buffer_add_little(&command, request->server_id, 4);
+    buffer_add_little(&command, host_length, 1);
+    buffer_add(&command, host, host_length);
+    buffer_add(&command, (char[12]){0}, 12); // no user, password, port, rank or source id
+    struct slice answer;
+    return send_command(dump, &command, fault) && wire_receive(&dump->wire, &answer, fault);
+}
+
+static bool request_log(struct dump *dump, const struct dump_request *request,
+                        struct fault *fault) {
+    unsigned flags = (request->server_id ? 0 : DUMP_NON_BLOCK) |
+                     (dump->version >= 80028 ? DUMP_HEARTBEAT_V2 : 0);
+    struct buffer command = {0};
+    if (!request->seen) {
+        buffer_add_little(&command, COM_BINLOG_DUMP, 1);
+        buffer_add_little(&command, request->position.offset, 4);
+        buffer_add_little(&command, flags, 2);
+        buffer_add_little(&command, request->server_id, 4);
+        buffer_add_text(&command, request->position.file);
+        return send_command(dump, &command, fault);
+    }
+    struct buffer set = {0};
+    (dump->version >= 80300 ? gtid_set_encode : gtid_set_encode_untagged)(request->seen, &set);
+    buffer_add_little(&command, COM_BINLOG_DUMP_GTID, 1);
+    buffer_add_little(&command, flags, 2);
+    buffer_add_little(&command, request->server_id, 4);
+    buffer_add_little(&command, 0, 4); // the length of a file's name
+    buffer_add_little(&command, LOG_FIRST_OFFSET, 8);
+    buffer_add_little(&command, set.length, 4);
+    buffer_add_slice(&command, buffer_slice(&set));
+    buffer_free(&set);
+    return send_command(dump, &command, fault);
+}
+
+struct dump *dump_open(const struct endpoint *endpoint, const struct dump_request *request,
+                       struct fault *fault) {
+    struct dump *dump = memory_zeroed(1, sizeof *dump);
+    dump->patience_ms = MISSED_HEARTBEATS * request->heartbeat_ms;
+    if (!request->server_id) // no heartbeats come, and the server may be slow to find the place
+        dump->patience_ms = MAX(dump->patience_ms, endpoint->timeout_ms);
+    if (login_open(&dump->wire, endpoint, &dump->version, fault) &&
+        configure(dump, request->heartbeat_ms, fault) &&
+        identify(dump, request->server_uuid, fault) &&
+        (!request->server_id || register_replica(dump, request, fault)) &&
+        request_log(dump, request, fault))
+        return dump;
+    dump_close(dump);
+    return NULL;
+}
+
+void dump_close(struct dump *dump) {
+    if (dump)
+        wire_close(&dump->wire);
+    free(dump);
+}
+
+bool dump_starts_with_checksums(const struct dump *dump) {
+    return dump->starts_with_checksums;
+}
+
+static enum read_result take_first_packet(struct dump *dump, struct slice *piece,
+                                          struct fault *fault) {
+    struct wire *wire = &dump->wire;
+    const uint8_t *packet = wire->window + wire->start;
+    size_t length = load_little(packet, 3), held = wire->end - wire->start - PACKET_HEADER_BYTES;
+    if (held < (length <= WIRE_WHOLE_BYTES + 1 ? length : FIRST_PIECE_BYTES))
+        return READ_IDLE;
+    struct slice payload = slice_of(packet + PACKET_HEADER_BYTES, MIN(held, length));
+    wire->start += PACKET_HEADER_BYTES + payload.length;
+    if (length > 1 && payload.data[0] == PACKET_OK && packet[3] == wire->sequence++) {
+        dump->packet_left = length - payload.length;
+        dump->event_continues = length == PACKET_MAX_BYTES;
+        *piece = slice_of(payload.data + 1, payload.length - 1);
+        return READ_BYTES;
+    }
+    if (length && length < 9 && payload.data[0] == PACKET_END)
+        return READ_END;
+    if (length && payload.data[0] == PACKET_ERROR)
+        wire_fail_packet(payload, fault);
+    else
+        wire_fail_garbled(fault);
+    return READ_FAILED;
+}
+
+// READ_IDLE means that the window holds too little.
+static enum read_result take_piece(struct dump *dump, struct slice *piece, struct fault *fault) {
+    struct wire *wire = &dump->wire;
+    while (!dump->packet_left) {
+        if (wire->end - wire->start < PACKET_HEADER_BYTES)
+            return READ_IDLE;
+        if (!dump->event_continues)
+            return take_first_packet(dump, piece, fault);
+        dump->packet_left = load_little(wire->window + wire->start, 3);
+        dump->event_continues = dump->packet_left == PACKET_MAX_BYTES;
+        wire->start += PACKET_HEADER_BYTES;
+        wire->sequence++;
+    }
+    *piece = slice_of(wire->window + wire->start, MIN(dump->packet_left, wire->end - wire->start));
+    wire->start += piece->length;
+    dump->packet_left -= piece->length;
+    return piece->length ? READ_BYTES : READ_IDLE;
+}
+
+enum read_result dump_read(struct dump *dump, int wait_ms, struct slice *piece,
+                           struct fault *fault) {
+    enum read_result result;
+    while ((result = take_piece(dump, piece, fault)) == READ_IDLE) {
+        ssize_t count = wire_fill(&dump->wire, fault);
+        if (count < 0)
+            return READ_FAILED;
+        if (count > 0) {
+            dump->waited_ms = 0;
+            continue;
+        }
+        // Only time spent waiting counts as silence: the caller may have been busy for long.
+        if (dump->waited_ms >= dump->patience_ms) {
+            fault_set(fault, FAULT_LINK, "nothing heard for %g s", dump->waited_ms / 1000.0);
+            return READ_FAILED;
+        }
+        if (!wait_ms)
+            return READ_IDLE;
+        int step_ms = MIN(wait_ms, dump->patience_ms - dump->waited_ms);
+        int ready = link_wait(&dump->wire.link, step_ms, fault);
+        if (ready < 0)
+            return READ_FAILED;
+        if (!ready) {
+            dump->waited_ms += step_ms;
+            wait_ms -= step_ms;
+        }
+    }
+    return result;
+}

@@ -1,0 +1,212 @@
+#include "protocol/login.h"
+
+#include "decoder/base/memory.h"
+#include "decoder/value/charset.h"
+#include "protocol/password.h"
+
+#include <stdio.h>
+
+enum {
+    CLIENT_PROTOCOL_41 = 1 << 9,
+    CLIENT_SSL = 1 << 11,
+    CLIENT_SECURE_CONNECTION = 1 << 15,
+    CLIENT_PLUGIN_AUTH = 1 << 19,
+    CAPABILITIES = CLIENT_PROTOCOL_41 | CLIENT_SECURE_CONNECTION | CLIENT_PLUGIN_AUTH,
+
+    PACKET_MORE = 0x01,
+    PACKET_SWITCH = 0xfe,
+    CACHE_HIT = 3,
+    CACHE_MISS = 4,
+    COM_QUIT = 0x01,
+    MAX_EXCHANGES = 8,
+};
+
+struct login {
+    struct wire *wire;
+    const struct endpoint *endpoint;
+    uint32_t capabilities; // the server's
+    char method[64];
+    uint8_t nonce[NONCE_BYTES];
+    bool awaits_key;
+    struct buffer answer;
+};
+
+static bool check_version(struct slice text, uint32_t *version, struct fault *fault) {
+    char *end = (char *)text.data; // followed by a NUL
+    *version = 0;
+    for (int part = 0; part < 3; part++) {
+        *version = *version * 100 + (uint32_t)strtoul(end, &end, 10);
+        end += *end == '.';
+    }
+    if (*version >= 80000 && !strstr((const char *)text.data, "MariaDB"))
+        return true;
+    fault_set(fault, FAULT_USAGE, "the server is version \"%.*s\"", SLICE_ARGS(text));
+    return fail_hint(fault, "binlogd follows MySQL 8.0 and later, and not MariaDB.");
+}
+
+static bool read_greeting(struct login *login, uint32_t *version, struct fault *fault) {
+    struct slice packet;
+    if (!wire_receive(login->wire, &packet, fault))
+        return false;
+    struct cursor cursor = cursor_over(packet);
+    uint8_t protocol = cursor_byte(&cursor);
+    struct slice version_text = cursor_until_nul(&cursor);
+    cursor_take(&cursor, 4); // the connection's id
+    struct slice head = cursor_take(&cursor, 8);
+    cursor_byte(&cursor);
+    login->capabilities = (uint32_t)cursor_uint(&cursor, 2);
+    cursor_take(&cursor, 16); // charset, status, more capabilities, the nonce's length, padding
+    struct slice tail = cursor_take(&cursor, NONCE_BYTES - 8);
+    if (cursor.failed || protocol != 10 || wire_has_more(login->wire))
+        return wire_fail_garbled(fault);
+    memcpy(login->nonce, head.data, head.length);
+    memcpy(login->nonce + head.length, tail.data, tail.length);
+    return check_version(version_text, version, fault);
+}
+
+static bool is_secure(const struct login *login) {
+    return login->wire->link.tls || login->wire->link.is_local;
+}
+
+static const char *password_of(const struct login *login) {
+    return login->endpoint->password ?: "";
+}
+
+static void answer_in_clear(struct login *login) {
+    buffer_add(&login->answer, password_of(login), strlen(password_of(login)) + 1);
+}
+
+static bool answer_with_key(struct login *login, struct slice key, struct fault *fault) {
+    return password_encrypt(&login->answer, password_of(login), login->nonce,
+                            login->endpoint->server_public_key_path, key, fault);
+}
+
+// The password itself: over a secure link, or under the server's RSA key.
+static bool answer_in_full(struct login *login, bool is_secure_enough, char key_request,
+                           struct fault *fault) {
+    if (is_secure_enough) {
+        answer_in_clear(login);
+        return true;
+    }
+    if (login->endpoint->server_public_key_path)
+        return answer_with_key(login, (struct slice){0}, fault);
+    if (!login->endpoint->get_server_public_key) {
+        fault_set(fault, FAULT_USAGE, "%s needs a secure connection to check this password",
+                  login->method);
+        return fail_hint(fault, "Use TLS, --server-public-key-path or --get-server-public-key.");
+    }
+    login->awaits_key = true;
+    buffer_add_char(&login->answer, key_request);
+    return true;
+}
+
+static bool answer_challenge(struct login *login, struct fault *fault) {
+    const char *password = password_of(login);
+    if (strcmp(login->method, "caching_sha2_password") == 0) {
+        password_scramble_sha256(&login->answer, password, login->nonce);
+    } else if (strcmp(login->method, "mysql_native_password") == 0) {
+        password_scramble_sha1(&login->answer, password, login->nonce);
+    } else if (strcmp(login->method, "sha256_password") == 0) {
+        return answer_in_full(login, login->wire->link.tls || !password[0], 1, fault);
+    } else if (strcmp(login->method, "mysql_clear_password") != 0) {
+        fault_set(fault, FAULT_USAGE, "the account uses \"%s\", which binlogd does not speak",
+                  login->method);
+        return fail_hint(fault, "Use an account with caching_sha2_password.");
+    } else if (!login->endpoint->allow_cleartext || !is_secure(login)) {
+        fault_set(fault, FAULT_USAGE, "the server asks for the password in clear text");
+        return fail_hint(fault, "That needs --enable-cleartext-plugin, and TLS or a Unix socket.");
+    } else {
+        answer_in_clear(login);
+    }
+    return true;
+}
+
+static bool send_answer(struct login *login, struct fault *fault) {
+    bool is_sent = wire_send(login->wire, buffer_slice(&login->answer), fault);
+    if (login->answer.length)
+        explicit_bzero(login->answer.data, login->answer.length);
+    login->answer.length = 0;
+    return is_sent;
+}
+
+static void add_preamble(struct buffer *out, bool uses_tls) {
+    buffer_add_little(out, CAPABILITIES | (uses_tls ? CLIENT_SSL : 0), 4);
+    buffer_add_little(out, 1 << 30, 4); // the largest packet
+    buffer_add_little(out, COLLATION_UTF8MB4, 1);
+    buffer_add(out, (char[23]){0}, 23);
+}
+
+static bool secure_link(struct login *login, struct fault *fault) {
+    enum tls_mode mode = login->endpoint->tls_mode;
+    bool is_offered = login->capabilities & CLIENT_SSL;
+    if (mode == TLS_DISABLED ||
+        (mode == TLS_PREFERRED && (!is_offered || login->wire->link.is_local)))
+        return true;
+    if (!is_offered) {
+        fault_set(fault, FAULT_USAGE, "the server does not offer TLS, which --ssl-mode demands");
+        return fail_hint(fault, "Give the server a certificate, or lower --ssl-mode.");
+    }
+    add_preamble(&login->answer, true);
+    return send_answer(login, fault) && link_start_tls(&login->wire->link, login->endpoint, fault);
+}
+
+// Opens with the usual method. The server asks to switch if the account has another.
+static bool introduce(struct login *login, struct fault *fault) {
+    struct buffer *out = &login->answer;
+    add_preamble(out, login->wire->link.tls);
+    buffer_add(out, login->endpoint->user, strlen(login->endpoint->user) + 1);
+    size_t length_at = out->length;
+    buffer_add_char(out, 0);
+    strcpy(login->method, "caching_sha2_password");
+    password_scramble_sha256(out, password_of(login), login->nonce);
+    out->data[length_at] = (char)(out->length - length_at - 1);
+    buffer_add(out, login->method, strlen(login->method) + 1);
+    return send_answer(login, fault);
+}
+
+static bool react(struct login *login, struct slice packet, struct fault *fault) {
+    struct cursor cursor = cursor_over(packet);
+    uint8_t kind = cursor_byte(&cursor);
+    if (kind == PACKET_SWITCH) {
+        struct slice method = cursor_until_nul(&cursor);
+        snprintf(login->method, sizeof login->method, "%.*s", SLICE_ARGS(method));
+        if (cursor.left >= NONCE_BYTES)
+            memcpy(login->nonce, cursor.at, NONCE_BYTES);
+        login->awaits_key = false;
+        return answer_challenge(login, fault) && send_answer(login, fault);
+    }
+    if (kind == PACKET_MORE && login->awaits_key)
+        return answer_with_key(login, cursor_rest(&cursor), fault) && send_answer(login, fault);
+    uint8_t verdict = kind == PACKET_MORE ? cursor_byte(&cursor) : 0;
+    if (verdict == CACHE_MISS)
+        return answer_in_full(login, is_secure(login), 2, fault) && send_answer(login, fault);
+    return verdict == CACHE_HIT || wire_fail_garbled(fault);
+}
+
+static bool authenticate(struct login *login, struct fault *fault) {
+    for (int i = 0; i < MAX_EXCHANGES; i++) {
+        struct slice packet;
+        if (!wire_receive(login->wire, &packet, fault))
+            return false;
+        if (packet.data[0] == PACKET_OK)
+            return true;
+        if (!react(login, packet, fault))
+            return false;
+    }
+    return wire_fail_garbled(fault);
+}
+
+bool login_open(struct wire *wire, const struct endpoint *endpoint, uint32_t *version,
+                struct fault *fault) {
+    struct login login = {.wire = wire, .endpoint = endpoint};
+    bool is_in = wire_open(wire, endpoint, fault) && read_greeting(&login, version, fault) &&
+                 secure_link(&login, fault) && introduce(&login, fault) &&
+                 authenticate(&login, fault);
+    buffer_free(&login.answer);
+    return is_in;
+}
+
+void login_quit(struct wire *wire) {
+    struct fault ignored;
+    (void)!wire_command(wire, slice_of(&(uint8_t){COM_QUIT}, 1), &ignored);
+}

@@ -1,0 +1,14 @@
+// The forms in which a password goes to the server. Each function appends to `out`.
+#pragma once
+
+#include "decoder/base/buffer.h"
+
+enum { NONCE_BYTES = 20 };
+
+// An empty password gives nothing.
+void password_scramble_sha1(struct buffer *out, const char *password, const uint8_t *nonce);
+void password_scramble_sha256(struct buffer *out, const char *password, const uint8_t *nonce);
+
+// Under the RSA key in the PEM file `key_path`, or if that is NULL, in `key_text`.
+MUST_CHECK bool password_encrypt(struct buffer *out, const char *password, const uint8_t *nonce,
+                                 const char *key_path, struct slice key_text, struct fault *fault);

@@ -1,0 +1,200 @@
+#include "protocol/server.h"
+
+#include "decoder/base/memory.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+enum { SETTLE_STEP_US = 1000, SETTLE_STEPS = 60000 };
+
+struct variables {
+    struct server_facts *facts;
+    bool has_log, logs_applied;
+};
+
+static bool take_variable(void *context, const struct slice *fields, size_t count,
+                          struct fault *fault) {
+    (void)count, (void)fault;
+    struct variables *variables = context;
+    struct server_facts *facts = variables->facts;
+    struct slice name = fields[0], value = fields[1];
+    if (slice_is(name, "server_uuid"))
+        snprintf(facts->uuid, sizeof facts->uuid, "%s", sql_field_text(value));
+    else if (slice_is(name, "version"))
+        snprintf(facts->version_text, sizeof facts->version_text, "%s", sql_field_text(value));
+    else if (slice_is(name, "server_id"))
+        facts->server_id = (uint32_t)sql_field_number(value);
+    else if (slice_is(name, "gtid_mode"))
+        facts->gtids_on = slice_is(value, "ON");
+    else if (slice_is(name, "lower_case_table_names"))
+        facts->folds_names = !slice_is(value, "0");
+    else if (slice_is(name, "binlog_row_metadata"))
+        facts->full_metadata = slice_is(value, "FULL");
+    else if (slice_is(name, "binlog_format"))
+        facts->logs_rows = slice_is(value, "ROW");
+    else if (slice_is(name, "binlog_row_image"))
+        facts->logs_full_images = slice_is(value, "FULL");
+    else if (slice_is(name, "sync_binlog"))
+        facts->syncs_log = slice_is(value, "1");
+    else if (slice_is(name, "binlog_expire_logs_seconds"))
+        facts->log_expiry_s = sql_field_number(value);
+    else if (slice_is(name, "log_bin"))
+        variables->has_log = slice_is(value, "ON");
+    else if (slice_is(name, "timestamp"))
+        facts->clock_us = (uint64_t)(strtod(sql_field_text(value), NULL) * 1e6);
+    else
+        variables->logs_applied = slice_is(value, "ON");
+    return true;
+}
+
+static bool refuse_replica(void *context, const struct slice *fields, size_t count,
+                           struct fault *fault) {
+    (void)context, (void)fields, (void)count;
+    fault_set(fault, FAULT_USAGE, "the server is a replica that does not log what it applies");
+    return fail_hint(fault, "Start it with log_replica_updates, or connect to its source.");
+}
+
+bool server_read_facts(struct sql *sql, struct server_facts *facts, struct fault *fault) {
+    *facts = (struct server_facts){.version = sql_server_version(sql), .logs_rows = true};
+    struct variables variables = {facts, false, true};
+    if (!sql_query(sql,
+                   "SHOW SESSION VARIABLES WHERE variable_name IN ('server_uuid', 'version', "
+                   "'server_id', 'gtid_mode', 'lower_case_table_names', 'binlog_row_metadata', "
+                   "'binlog_format', 'binlog_row_image', 'sync_binlog', 'log_bin', 'timestamp', "
+                   "'binlog_expire_logs_seconds', 'log_slave_updates', 'log_replica_updates')",
+                   take_variable, &variables, fault))
+        return false;
+    if (!variables.has_log) {
+        fault_set(fault, FAULT_USAGE, "the server's binary log is off");
+        return fail_hint(fault, "Start the server with log_bin, and without skip-log-bin.");
+    }
+    return variables.logs_applied ||
+           sql_query(sql, facts->version >= 80022 ? "SHOW REPLICA STATUS" : "SHOW SLAVE STATUS",
+                     refuse_replica, NULL, fault);
+}
+
+static bool take_position(void *context, const struct slice *fields, size_t count,
+                          struct fault *fault) {
+    struct position *position = context;
+    if (count < 2 || !position_set_file(position, fields[0]))
+        return fail(fault, FAULT_USAGE, "the server's log has an impossible name");
+    position->offset = sql_field_number(fields[1]);
+    return true;
+}
+
+bool server_read_log_end(struct sql *sql, const struct server_facts *facts, struct position *end,
+                         struct fault *fault) {
+    *end = (struct position){0};
+    const char *query = facts->version >= 80200 ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS";
+    return sql_query(sql, query, take_position, end, fault) &&
+           (end->offset || fail(fault, FAULT_LINK, "the server's binary log is not open"));
+}
+
+// Commits that are logged, or about to be, and not yet visible. With GTIDs the server names each
+// of them. Without, it only counts them, and performance_schema names them if it is switched on.
+struct commits {
+    struct buffer names; // such as "7#12", each between colons
+    bool has_unnamed;
+};
+
+static bool take_count(void *context, const struct slice *fields, size_t count,
+                       struct fault *fault) {
+    (void)count, (void)fault;
+    *(bool *)context = sql_field_number(fields[1]) > 0;
+    return true;
+}
+
+static bool add_names(void *context, const struct slice *fields, size_t count,
+                      struct fault *fault) {
+    (void)count, (void)fault;
+    for (const char *at = sql_field_text(fields[0]); *at; at += strspn(at, ":,\n")) {
+        size_t length = strcspn(at, ":,\n");
+        if (memchr(at, '#', length))
+            buffer_printf(context, ":%.*s:", (int)length, at);
+        at += length;
+    }
+    return true;
+}
+
+static bool read_commits(struct sql *sql, const struct server_facts *facts, struct commits *commits,
+                         struct fault *fault) {
+    commits->names.length = 0;
+    if (!facts->gtids_on &&
+        !sql_query(sql, "SHOW GLOBAL STATUS LIKE 'Ongoing_anonymous_transaction_count'", take_count,
+                   &commits->has_unnamed, fault))
+        return false;
+    if (commits->has_unnamed &&
+        !sql_query(sql,
+                   "SELECT CONCAT(thread_id, '#', event_id) FROM performance_schema."
+                   "events_transactions_current WHERE state = 'ACTIVE' AND gtid = 'ANONYMOUS'",
+                   add_names, &commits->names, fault) &&
+        fault->kind != FAULT_USAGE) // without the grant there is still the count
+        return false;
+    commits->has_unnamed &= commits->names.length == 0;
+    return sql_query(sql, "SELECT @@global.gtid_owned", add_names, &commits->names, fault);
+}
+
+static bool is_any_left(struct commits *first, struct commits *now) {
+    for (const char *name = buffer_text(&first->names); *name;) {
+        size_t length = strcspn(name + 1, ":") + 2;
+        if (memmem(buffer_text(&now->names), now->names.length, name, length))
+            return true;
+        name += length;
+    }
+    return false;
+}
+
+bool server_read_settled_end(struct sql *sql, const struct server_facts *facts,
+                             struct position *end, struct fault *fault) {
+    struct commits first = {.has_unnamed = true}, now = {0};
+    bool is_read = server_read_log_end(sql, facts, end, fault), is_settled = false;
+    for (int step = 0; is_read && !is_settled; step++) {
+        if (step == SETTLE_STEPS)
+            is_read = fail(fault, FAULT_LINK, "a commit has been under way for over a minute");
+        else if (first.has_unnamed) {
+            first.has_unnamed = false;
+            is_read = read_commits(sql, facts, &first, fault);
+            is_settled = !first.has_unnamed && !first.names.length;
+        } else {
+            now.has_unnamed = false;
+            is_read = read_commits(sql, facts, &now, fault);
+            is_settled = !is_any_left(&first, &now);
+        }
+        if (is_read && !is_settled)
+            usleep(SETTLE_STEP_US);
+    }
+    buffer_free(&first.names);
+    buffer_free(&now.names);
+    return is_read;
+}
+
+static bool take_gtids(void *context, const struct slice *fields, size_t count,
+                       struct fault *fault) {
+    struct gtid_set **sets = context;
+    return count == 2 && gtid_set_parse(sets[0], sql_field_text(fields[0]), fault) &&
+           gtid_set_parse(sets[1], sql_field_text(fields[1]), fault);
+}
+
+bool server_read_gtids(struct sql *sql, struct gtid_set *executed, struct gtid_set *purged,
+                       struct fault *fault) {
+    return sql_query(sql, "SELECT @@global.gtid_executed, @@global.gtid_purged", take_gtids,
+                     (struct gtid_set *[]){executed, purged}, fault);
+}
+
+static bool take_log(void *context, const struct slice *fields, size_t count, struct fault *fault) {
+    struct log_list *logs = context;
+    return take_position(ARRAY_PUSH(logs->files, logs->count), fields, count, fault);
+}
+
+bool server_list_logs(struct sql *sql, struct log_list *logs, struct fault *fault) {
+    *logs = (struct log_list){0};
+    return sql_query(sql, "SHOW BINARY LOGS", take_log, logs, fault) &&
+           (logs->count || fail(fault, FAULT_LINK, "the server lists no binary log"));
+}
+
+const struct position *log_list_find(const struct log_list *logs, const char *file) {
+    for (size_t i = 0; i < logs->count; i++)
+        if (strcmp(logs->files[i].file, file) == 0)
+            return &logs->files[i];
+    return NULL;
+}

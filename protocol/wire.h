@@ -1,0 +1,45 @@
+// MySQL's packets over a link: a 3-byte length, a sequence number, and the payload.
+#pragma once
+
+#include "protocol/link.h"
+
+enum {
+    PACKET_HEADER_BYTES = 4,
+    PACKET_MAX_BYTES = 0xffffff, // a payload of this length goes on in the next packet
+    WIRE_WHOLE_BYTES = 128 << 10, // the longest payload that is sure to fit the window
+
+    PACKET_OK = 0x00,
+    PACKET_END = 0xfe,
+    PACKET_ERROR = 0xff,
+};
+
+struct wire {
+    struct link link;
+    int timeout_ms;
+    uint8_t sequence;
+    uint8_t *window;
+    size_t start, end; // of the bytes received and not yet taken
+};
+
+// Release with wire_close, whatever the result.
+MUST_CHECK bool wire_open(struct wire *wire, const struct endpoint *endpoint, struct fault *fault);
+void wire_close(struct wire *wire);
+
+static inline bool wire_has_more(const struct wire *wire) {
+    return wire->start < wire->end;
+}
+
+// Reads what the link has into the window, which moves what is in it. Gives what link_read does.
+MUST_CHECK ssize_t wire_fill(struct wire *wire, struct fault *fault);
+
+// Waits for a packet that is not empty, borrowed until the next call. An error packet is a fault.
+MUST_CHECK bool wire_receive(struct wire *wire, struct slice *payload, struct fault *fault);
+// The next packet of an exchange.
+MUST_CHECK bool wire_send(struct wire *wire, struct slice payload, struct fault *fault);
+// The first packet of an exchange.
+MUST_CHECK bool wire_command(struct wire *wire, struct slice payload, struct fault *fault);
+
+// Fills the fault from an error packet. Gives false.
+bool wire_fail_packet(struct slice payload, struct fault *fault);
+// For an answer that the protocol does not allow. Gives false.
+bool wire_fail_garbled(struct fault *fault);
