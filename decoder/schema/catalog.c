@@ -26,6 +26,12 @@ bool catalog_folds_names(const struct catalog *catalog) {
     return catalog->folds_names;
 }
 
+void catalog_set_folding(struct catalog *catalog, bool folds_names) {
+    if (catalog->folds_names != folds_names)
+        catalog_forget(catalog, NULL, NULL);
+    catalog->folds_names = folds_names;
+}
+
 bool catalog_has_gaps(const struct catalog *catalog) {
     size_t entries = 0;
     for (const struct database *at = catalog->databases; at; at = at->hh.next) {

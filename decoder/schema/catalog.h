@@ -15,6 +15,8 @@ void catalog_free(struct catalog *catalog);
 uint64_t catalog_revision(const struct catalog *catalog);
 size_t catalog_table_count(const struct catalog *catalog);
 bool catalog_folds_names(const struct catalog *catalog);
+// Forgets everything if that is a change.
+void catalog_set_folding(struct catalog *catalog, bool folds_names);
 // Whether some table may exist whose definition is unknown.
 bool catalog_has_gaps(const struct catalog *catalog);
 

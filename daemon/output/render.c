@@ -1,0 +1,148 @@
+#include "daemon/output/render.h"
+
+#include "daemon/formats/message.h"
+#include "decoder/base/memory.h"
+#include "decoder/value/json_diff.h"
+
+enum { KEEP_BYTES = 4 << 20 };
+
+void render_begin(struct render *render, const struct item *item) {
+    const struct plan *plan = item->plan;
+    struct record *record = &render->record;
+    bool is_same_origin = record->origin == item->origin && item->seq;
+    render->item = item;
+    *record = (struct record){
+        .op = item->op,
+        .origin = item->origin,
+        .seq = item->seq,
+        .is_first_of_origin = !is_same_origin,
+        .event_time = item->event.time,
+        .event_start = item->event.start,
+        .table = plan ? plan->shown : NULL,
+        .layout = plan ? plan->layout : NULL,
+        .query = item->query,
+        .query_charset = item->query_charset,
+        .statement = item->statement,
+    };
+    if (!plan || !item->event.bytes.length || !rows_parse(&render->rows, &item->event))
+        return;
+    size_t count = plan->table.shape.column_count;
+    if (render->cell_capacity < 2 * count) {
+        render->cell_capacity = 2 * count;
+        render->cells = memory_resize(render->cells, 2 * count, sizeof *render->cells);
+    }
+    render->images = cursor_over(render->rows.images);
+    record->rows_flags = render->rows.flags;
+    record->before = render->rows.before.bitmap ? render->cells : NULL;
+    record->after = render->rows.after.bitmap ? render->cells + count : NULL;
+}
+
+// Where the old document was logged too, edits become the whole new one.
+static bool apply_edits(struct render *render, const struct cell *before, struct cell *after,
+                        struct fault *fault) {
+    const struct table_shape *shape = &render->item->plan->table.shape;
+    struct buffer *documents = &render->documents;
+    documents->length = 0;
+    render->record.has_json_diff = false;
+    for (size_t i = 0; i < shape->column_count; i++) {
+        size_t start = documents->length;
+        if (after[i].state != CELL_JSON_DIFF)
+            continue;
+        if (before[i].state != CELL_VALUE)
+            render->record.has_json_diff = true;
+        else if (json_diff_apply(documents, before[i].bytes, after[i].bytes))
+            after[i].bytes.length = documents->length - start;
+        else
+            return fail_damaged(&render->record, &shape->columns[i], fault);
+    }
+    for (size_t i = 0, start = 0; i < shape->column_count; i++) { // the buffer may have moved
+        if (after[i].state == CELL_JSON_DIFF && before[i].state == CELL_VALUE) {
+            after[i] = (struct cell){slice_of(documents->data + start, after[i].bytes.length),
+                                     CELL_VALUE};
+            start += after[i].bytes.length;
+        }
+    }
+    return true;
+}
+
+static bool mask_image(const struct table_mask *mask, struct cell *cells, struct buffer *hashes,
+                       struct fault *fault) {
+    if (table_mask_apply(mask, cells, hashes))
+        return true;
+    table_mask_set_fault(mask, cells, fault);
+    return false;
+}
+
+static bool read_row(struct render *render, struct fault *fault) {
+    const struct plan *plan = render->item->plan;
+    const struct record *record = &render->record;
+    struct cell *before = render->cells, *after = before + plan->table.shape.column_count;
+    rows_read(&render->rows, &plan->table.shape, &render->images, before, after);
+    if (render->rows.has_json_diffs && !apply_edits(render, before, after, fault))
+        return false;
+    return !plan->mask ||
+           ((!record->before || mask_image(plan->mask, before, &render->hashes[0], fault)) &&
+            (!record->after || mask_image(plan->mask, after, &render->hashes[1], fault)));
+}
+
+static bool add_record(struct render *render, struct fault *fault) {
+    const struct format *format = render->format;
+    const struct item *item = render->item;
+    struct record *record = &render->record;
+    if (format->add_event) {
+        render->whole_length = render->renderer.page.text.length;
+        return format->add_event(&render->renderer, item->origin->file, &item->event, fault);
+    }
+    record->is_last = item->is_last && record->row_index + 1 == item->count;
+    if (((record->before || record->after) && !read_row(render, fault)) ||
+        !(render->is_keyed ? format->add_messages : format->add_record)(&render->renderer, record,
+                                                                        fault))
+        return false;
+    render->records[record->op]++;
+    record->seq++;
+    record->row_index++;
+    record->is_first_of_origin = false;
+    record->query = (struct slice){0};
+    return true;
+}
+
+bool render_next(struct render *render, struct fault *fault) {
+    struct page *page = &render->renderer.page;
+    if (!add_record(render, fault)) {
+        page->text.length = render->whole_length;
+        message_drop_cut(page);
+        return fail_at(fault, "at %s:%" PRIu64, render->item->origin->file,
+                       render->item->event.start);
+    }
+    if (render->record.is_last) {
+        render->whole_length = page->text.length;
+        render->transactions += !page->is_snapshot;
+        buffer_add(&page->transaction_ends, &page->text.length, sizeof page->text.length);
+    }
+    return true;
+}
+
+void render_clear_page(struct render *render) {
+    struct renderer *renderer = &render->renderer;
+    struct buffer *buffers[] = {&renderer->page.text,  &renderer->page.transaction_ends,
+                                &renderer->page.messages, &renderer->scratch[0],
+                                &renderer->scratch[1], &renderer->scratch[2],
+                                &render->documents};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++)
+        buffer_reset(buffers[i], KEEP_BYTES);
+    memset(render->records, 0, sizeof render->records);
+    render->transactions = render->whole_length = 0;
+    render->record.is_first_of_origin = true;
+}
+
+void render_free(struct render *render) {
+    struct renderer *renderer = &render->renderer;
+    struct buffer *buffers[] = {&renderer->page.text,     &renderer->page.transaction_ends,
+                                &renderer->page.messages, &renderer->scratch[0],
+                                &renderer->scratch[1],    &renderer->scratch[2],
+                                &renderer->origin_text,   &render->documents,
+                                &render->hashes[0],       &render->hashes[1]};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++)
+        buffer_free(buffers[i]);
+    free(render->cells);
+}

@@ -1,0 +1,63 @@
+#include "daemon/state/checkpoint.h"
+
+#include "decoder/base/memory.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+static uint32_t random_word(void) {
+    uint32_t word;
+    if (getentropy(&word, sizeof word) != 0)
+        abort();
+    return word;
+}
+
+uint32_t server_id_random(void) {
+    return random_word() | 1U << 31;
+}
+
+static void name_stream(struct checkpoint *checkpoint) {
+    for (int i = 0; i < STREAM_ID_LENGTH; i += 8)
+        snprintf(checkpoint->stream_id + i, 9, "%08x", random_word());
+}
+
+void checkpoint_init(struct checkpoint *checkpoint) {
+    *checkpoint = (struct checkpoint){.server_id = server_id_random(), .catalog = catalog_new(false)};
+    name_stream(checkpoint);
+}
+
+void checkpoint_free(struct checkpoint *checkpoint) {
+    free(checkpoint->output);
+    free(checkpoint->format);
+    json_decref(checkpoint->mark);
+    json_decref(checkpoint->copies);
+    bookmark_free(&checkpoint->bookmark);
+    catalog_free(checkpoint->catalog);
+    parked_free(&checkpoint->parked);
+    *checkpoint = (struct checkpoint){0};
+}
+
+static void replace_text(char **text, const char *with) {
+    if (!with)
+        return;
+    free(*text);
+    *text = text_copy(with);
+}
+
+void checkpoint_bind(struct checkpoint *checkpoint, const char *output, const char *format) {
+    replace_text(&checkpoint->output, output);
+    replace_text(&checkpoint->format, format);
+    json_decref(checkpoint->mark);
+    checkpoint->mark = NULL;
+    name_stream(checkpoint);
+}
+
+bool checkpoint_check_binding(const struct checkpoint *checkpoint, const char *output,
+                              const char *format, struct fault *fault) {
+    if (strcmp(checkpoint->output, output) == 0 && strcmp(checkpoint->format, format) == 0)
+        return true;
+    fault_set(fault, FAULT_USAGE, "the checkpoint belongs to --output %s --format %s, not to "
+              "--output %s --format %s", checkpoint->output, checkpoint->format, output, format);
+    return fail_hint(fault, "For a one-off run, add --no-state. To switch for good, run `binlogd "
+                            "seek` with the new output and format.");
+}

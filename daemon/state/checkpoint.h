@@ -1,0 +1,32 @@
+// All that a restart needs. Its parts stand for one moment, and are saved together or not at all.
+#pragma once
+
+#include "daemon/state/bookmark.h"
+#include "daemon/stream/parked.h"
+#include "decoder/schema/catalog.h"
+
+enum { STREAM_ID_LENGTH = 32 };
+
+struct checkpoint {
+    char stream_id[STREAM_ID_LENGTH + 1];
+    uint32_t server_id;
+    char *output, *format; // NULL until it is bound to them
+    json_t *mark;          // the sink's; may be NULL
+    struct bookmark bookmark;
+    struct catalog *catalog;
+    struct parked parked;
+    json_t *copies; // snapshots' progress; may be NULL
+};
+
+// With a new stream id and a random server id. Release with checkpoint_free.
+void checkpoint_init(struct checkpoint *checkpoint);
+void checkpoint_free(struct checkpoint *checkpoint);
+
+// Begins a stream that owes nothing to what any output holds. NULL keeps what was there.
+void checkpoint_bind(struct checkpoint *checkpoint, const char *output, const char *format);
+// Refuses another output or format than the one it is bound to.
+MUST_CHECK bool checkpoint_check_binding(const struct checkpoint *checkpoint, const char *output,
+                                         const char *format, struct fault *fault);
+
+// From the upper half of the range, which people do not hand out.
+uint32_t server_id_random(void);

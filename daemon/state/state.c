@@ -1,0 +1,227 @@
+#include "daemon/state/state.h"
+
+#include "daemon/state/attachments.h"
+#include "decoder/base/memory.h"
+
+#include <errno.h>
+#include <libdeflate.h>
+#include <stdio.h>
+
+enum { STATE_VERSION = 1 };
+#define FILE_NAME "checkpoint"
+
+// Both packing and unpacking go by these.
+#define FRAME_LAYOUT "{si sI sO}"
+#define XA_LAYOUT "{ss sI sI si si sb}"
+
+bool state_open(struct state *state, const char *path, struct fault *fault) {
+    *state = (struct state){0};
+    if (!directory_open(&state->directory, path, true, fault) ||
+        !directory_lock(&state->directory, fault))
+        return false;
+    state->last_attachment = attachments_last(&state->directory);
+    return true;
+}
+
+void state_close(struct state *state) {
+    directory_close(&state->directory);
+}
+
+static json_int_t checksum_of(const json_t *contents) {
+    char *text = json_dumps(contents, JSON_COMPACT | JSON_SORT_KEYS);
+    json_int_t crc = text ? libdeflate_crc32(0, text, strlen(text)) : -1;
+    free(text);
+    return crc;
+}
+
+static bool fail_damaged_state(struct fault *fault) {
+    fault_set_place(fault, "the checkpoint is damaged");
+    return fail_hint(fault, "Restore the state directory, or set a new checkpoint with `binlogd "
+                            "seek` and the file and pos of the last record that the output has.");
+}
+
+static bool open_frame(struct slice text, const char *path, json_t **contents,
+                       struct fault *fault) {
+    json_t *frame = json_loadb((const char *)text.data, text.length, 0, NULL);
+    json_int_t version = json_integer_value(json_object_get(frame, "version"));
+    json_t *inside = json_object_get(frame, "checkpoint");
+    bool is_sound = version == STATE_VERSION && json_is_object(inside) &&
+                    json_integer_value(json_object_get(frame, "crc32")) == checksum_of(inside);
+    *contents = is_sound ? json_incref(inside) : NULL;
+    json_decref(frame);
+    if (version > STATE_VERSION) {
+        fault_set(fault, FAULT_USAGE, "\"%s\" is in format %lld, from a later binlogd", path,
+                  version);
+        return fail_hint(fault, "Upgrade binlogd.");
+    }
+    return is_sound || fail(fault, FAULT_DATA, "\"%s\" fails its checksum", path) ||
+           fail_damaged_state(fault);
+}
+
+bool state_read(const char *path, json_t **contents, struct fault *fault) {
+    char *file = text_printf("%s/" FILE_NAME, path);
+    struct buffer text = {0};
+    *contents = NULL;
+    bool is_read = file_read_all(file, &text, fault)
+                       ? open_frame(buffer_slice(&text), file, contents, fault)
+                       : errno == ENOENT;
+    buffer_free(&text);
+    free(file);
+    return is_read;
+}
+
+static bool load_catalog(struct state *state, struct checkpoint *checkpoint,
+                         const struct spill *spill, struct fault *fault) {
+    struct spool contents = {.spill = spill};
+    struct spool_reader reader = {.spool = &contents};
+    struct buffer stored = {0};
+    struct slice bytes;
+    enum spool_result result = SPOOL_FAILED;
+    if (attachment_open(&state->directory, state->catalog, &contents, fault))
+        while ((result = spool_read_bytes(&reader, &bytes, fault)) == SPOOL_ENTRY)
+            buffer_add_slice(&stored, bytes);
+    struct catalog *catalog = result == SPOOL_END ? catalog_load(buffer_slice(&stored)) : NULL;
+    spool_reader_free(&reader);
+    spool_free(&contents);
+    buffer_free(&stored);
+    if (!catalog)
+        return result == SPOOL_END && fail(fault, FAULT_DATA, "its catalog cannot be read");
+    catalog_free(checkpoint->catalog);
+    checkpoint->catalog = catalog;
+    state->catalog_revision = catalog_revision(catalog);
+    return true;
+}
+
+static bool unpack_xa(const struct state *state, json_t *json, struct parked_xa *xa,
+                      struct fault *fault) {
+    const char *id;
+    json_int_t number, crc;
+    int version, collation, has_rollback;
+    if (json_unpack(json, XA_LAYOUT, "xid", &id, "attachment", &number, "crc32", &crc,
+                    "server_version", &version, "collation", &collation, "has_rollback",
+                    &has_rollback) != 0)
+        return fail(fault, FAULT_DATA, "its list of prepared transactions cannot be read");
+    snprintf(xa->id, sizeof xa->id, "%s", id);
+    xa->attachment = (struct attachment){(uint64_t)number, (uint32_t)crc};
+    xa->work.server_version = (uint32_t)version;
+    xa->work.client_collation = (uint16_t)collation;
+    xa->work.has_rollback = has_rollback;
+    return !state || attachment_open(&state->directory, xa->attachment, &xa->work.events, fault);
+}
+
+static bool unpack(struct state *state, json_t *contents, struct checkpoint *checkpoint,
+                   const struct spill *spill, struct fault *fault) {
+    const char *stream_id, *output, *format;
+    json_int_t server_id, number, crc;
+    json_t *bookmark, *prepared;
+    if (json_unpack(contents, "{ss sI ss ss so s{sI sI} so}", "stream_id", &stream_id, "server_id",
+                    &server_id, "output", &output, "format", &format, "bookmark", &bookmark,
+                    "catalog", "attachment", &number, "crc32", &crc, "prepared", &prepared) != 0 ||
+        !bookmark_unpack(&checkpoint->bookmark, bookmark))
+        return fail(fault, FAULT_DATA, "a part of it is missing");
+    checkpoint_bind(checkpoint, output, format);
+    snprintf(checkpoint->stream_id, sizeof checkpoint->stream_id, "%s", stream_id);
+    checkpoint->server_id = (uint32_t)server_id;
+    checkpoint->mark = json_deep_copy(json_object_get(contents, "mark"));
+    checkpoint->copies = json_deep_copy(json_object_get(contents, "copies"));
+    for (size_t i = 0; i < json_array_size(prepared); i++) {
+        struct parked_xa *xa = ARRAY_PUSH(checkpoint->parked.items, checkpoint->parked.count);
+        xa->work.events.spill = spill;
+        if (!unpack_xa(state, json_array_get(prepared, i), xa, fault))
+            return false;
+    }
+    if (state)
+        state->catalog = (struct attachment){(uint64_t)number, (uint32_t)crc};
+    return !state || load_catalog(state, checkpoint, spill, fault);
+}
+
+bool state_unpack(struct state *state, json_t *contents, struct checkpoint *checkpoint,
+                  const struct spill *spill, struct fault *fault) {
+    return unpack(state, contents, checkpoint, spill, fault) ||
+           (fault->kind == FAULT_DATA && fail_damaged_state(fault));
+}
+
+static bool attach(struct state *state, struct attachment *attachment, struct spool *contents,
+                   struct fault *fault) {
+    struct attachment fresh = {.number = ++state->last_attachment};
+    if (!attachment_write(&state->directory, &fresh, contents, fault))
+        return false;
+    *attachment = fresh;
+    return true;
+}
+
+static bool attach_all(struct state *state, struct checkpoint *checkpoint, struct fault *fault) {
+    uint64_t earlier = state->last_attachment, revision = catalog_revision(checkpoint->catalog);
+    if (!state->catalog.number || state->catalog_revision != revision) {
+        struct spool contents = {0};
+        catalog_save(checkpoint->catalog, &contents.memory);
+        bool is_attached = attach(state, &state->catalog, &contents, fault);
+        spool_free(&contents);
+        if (!is_attached)
+            return false;
+        state->catalog_revision = revision;
+    }
+    for (size_t i = 0; i < checkpoint->parked.count; i++) {
+        struct parked_xa *xa = &checkpoint->parked.items[i];
+        if (!xa->attachment.number && !attach(state, &xa->attachment, &xa->work.events, fault))
+            return false;
+    }
+    return state->last_attachment == earlier || directory_sync(&state->directory, fault);
+}
+
+json_t *state_pack(struct state *state, struct checkpoint *checkpoint, struct fault *fault) {
+    if (!attach_all(state, checkpoint, fault))
+        return NULL;
+    json_t *prepared = json_array();
+    for (size_t i = 0; i < checkpoint->parked.count; i++) {
+        const struct parked_xa *xa = &checkpoint->parked.items[i];
+        json_array_append_new(
+            prepared, json_pack(XA_LAYOUT, "xid", xa->id, "attachment",
+                                (json_int_t)xa->attachment.number, "crc32",
+                                (json_int_t)xa->attachment.crc, "server_version",
+                                (int)xa->work.server_version, "collation",
+                                xa->work.client_collation, "has_rollback", xa->work.has_rollback));
+    }
+    json_t *contents = json_pack(
+        "{ss sI ss ss so* so s{sI sI} so so* sI}", "stream_id", checkpoint->stream_id, "server_id",
+        (json_int_t)checkpoint->server_id, "output", checkpoint->output, "format",
+        checkpoint->format, "mark", json_deep_copy(checkpoint->mark), "bookmark",
+        bookmark_pack(&checkpoint->bookmark), "catalog", "attachment",
+        (json_int_t)state->catalog.number, "crc32", (json_int_t)state->catalog.crc, "prepared",
+        prepared, "copies", json_deep_copy(checkpoint->copies), "last_attachment",
+        (json_int_t)state->last_attachment);
+    if (!contents)
+        fault_set(fault, FAULT_USAGE, "the output's name and the binary logs' must be UTF-8");
+    return contents;
+}
+
+static uint64_t number_in(const json_t *object, const char *member) {
+    return (uint64_t)json_integer_value(json_object_get(object, member));
+}
+
+// Later ones may be in the making for the next checkpoint.
+static void sweep(const struct directory *directory, const json_t *contents) {
+    const json_t *prepared = json_object_get(contents, "prepared");
+    size_t count = json_array_size(prepared);
+    uint64_t *kept = memory_zeroed(count + 1, sizeof *kept);
+    for (size_t i = 0; i < count; i++)
+        kept[i] = number_in(json_array_get(prepared, i), "attachment");
+    kept[count] = number_in(json_object_get(contents, "catalog"), "attachment");
+    attachments_sweep(directory, number_in(contents, "last_attachment") + 1, kept, count + 1);
+    free(kept);
+}
+
+bool state_write(const struct directory *directory, const json_t *contents, struct fault *fault) {
+    json_t *frame = json_pack(FRAME_LAYOUT, "version", STATE_VERSION, "crc32",
+                              checksum_of(contents), "checkpoint", contents);
+    char *text = json_dumps(frame, JSON_INDENT(2));
+    char *line = text_printf("%s\n", text ?: "");
+    bool is_written = (text || fail(fault, FAULT_TRANSIENT, "out of memory")) &&
+                      directory_replace_file(directory, FILE_NAME, slice_of_text(line), fault);
+    if (is_written)
+        sweep(directory, contents);
+    free(line);
+    free(text);
+    json_decref(frame);
+    return is_written;
+}

@@ -1,0 +1,15 @@
+// --include, --exclude and --account-statements.
+#pragma once
+
+#include "daemon/config/options.h"
+#include "decoder/schema/statement.h"
+
+// Refuses a pattern that is not DB.TABLE.
+MUST_CHECK bool selection_check(const struct options *options, struct fault *fault);
+bool selection_has_table(const struct options *options, bool folds_names, const char *db,
+                         const char *table);
+bool selection_has_statement(const struct options *options, bool folds_names,
+                             const struct statement *statement);
+
+// Splits DB.TABLE at its first dot that has no backslash before it. NULL where there is none.
+const char *selection_find_dot(const char *pattern);
