@@ -2,7 +2,14 @@
 #include "daemon/system/log.h"
 
 static command_function *const commands[COMMAND_COUNT] = {
-    NULL, // [COMMAND_TAIL] = command_tail, and so on
+    [COMMAND_TAIL] = command_tail,
+    [COMMAND_DECODE] = command_decode,
+    [COMMAND_CHECK] = command_check,
+    [COMMAND_STATUS] = command_status,
+    [COMMAND_SEEK] = command_seek,
+    [COMMAND_LOGS] = command_logs,
+    [COMMAND_ARCHIVE] = command_archive,
+    [COMMAND_SNAPSHOT] = command_snapshot,
 };
 
 int main(int argc, char **argv) {
@@ -10,10 +17,6 @@ int main(int argc, char **argv) {
     struct fault fault = {0};
     int status = 0;
     enum options_result result = options_load(&options, argc, argv, &fault);
-    if (result == OPTIONS_READY && !commands[options.command]) {
-        fault_set(&fault, FAULT_USAGE, "this build lacks that command");
-        result = OPTIONS_FAILED;
-    }
     if (result == OPTIONS_READY) {
         status = commands[options.command](&options, argc, argv);
     } else if (result == OPTIONS_FAILED) {

@@ -125,7 +125,7 @@ struct sql *sql_connect(const struct endpoint *endpoint, struct fault *fault) {
         open_session(sql, endpoint, fingerprint.length ? buffer_text(&fingerprint) : NULL, fault) &&
         sql_query(sql,
                   "SET NAMES utf8mb4, character_set_results = binary, time_zone = '+00:00', "
-                  "sql_mode = '', autocommit = 1, transaction_isolation = 'REPEATABLE-READ', "
+                  "sql_mode = 'ALLOW_INVALID_DATES', autocommit = 1, transaction_isolation = 'REPEATABLE-READ', "
                   "sql_select_limit = 18446744073709551615, sql_big_selects = 1, "
                   "max_execution_time = 0, lock_wait_timeout = 1, wait_timeout = 31536000, "
                   "net_write_timeout = 31536000, group_concat_max_len = 1048576",

@@ -84,6 +84,10 @@ static bool apply_sources(struct options *options, struct sources *sources, stru
     for (const struct setting *setting = settings; setting < settings + setting_count; setting++)
         if (setting->fallback && !value_store(options, setting, setting->fallback, fault))
             return false;
+    if (options->command == COMMAND_SEEK) { // which leaves the output as it is unless told
+        free(options->output);
+        options->output = NULL;
+    }
     if (options->command == COMMAND_DECODE)
         options->unknown_names = UNKNOWN_NAMES_POSITIONAL;
     // The arguments name the file, so they come first; the file then fills in what they leave.

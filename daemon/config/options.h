@@ -86,7 +86,7 @@ struct options {
     enum on_statement on_statement;
     char *schema_path;
 
-    char *output; // "stdout" by default
+    char *output; // "stdout" by default, but for `seek`
     char *format; // NULL for the command's default
     uint64_t rotate_bytes;
     int rotate_age_ms;

@@ -28,6 +28,7 @@ struct format {
     bool is_json_lines;      // one JSON value a line, as files and brokers need
     bool carries_statements; // a statement-format write can be expressed
     bool needs_names;        // --unknown-names=positional does not apply
+    bool skips_generated;    // so it wants the catalog even where table maps have names
     bool is_reversed;        // goes out through reverse_sink
     bool carries_snapshots;
 

@@ -40,6 +40,7 @@ const struct format sql_format = {
     .name = "sql",
     .carries_statements = true,
     .needs_names = true,
+    .skips_generated = true,
     .layout_new = script_layout_new,
     .layout_free = script_layout_free,
     .add_header = add_header,

@@ -87,6 +87,7 @@ static bool add_record(struct renderer *renderer, const struct record *record,
 const struct format undo_sql_format = {
     .name = "undo-sql",
     .needs_names = true,
+    .skips_generated = true,
     .is_reversed = true,
     .layout_new = script_layout_new,
     .layout_free = script_layout_free,

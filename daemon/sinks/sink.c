@@ -9,6 +9,16 @@ static const struct output {
 } outputs[] = {
     {"stdout", &stdout_sink, NULL},
     {"file:", &file_sink, NULL},
+#ifdef HAVE_KAFKA
+    {"kafka://", &kafka_sink, NULL},
+#else
+    {"kafka://", NULL, "librdkafka"},
+#endif
+#ifdef HAVE_REDIS
+    {"redis://", &redis_sink, NULL},
+#else
+    {"redis://", NULL, "hiredis"},
+#endif
 };
 
 static const struct output *find_output(const char *text) {
@@ -51,7 +61,7 @@ const struct sink_type *sink_choose(const char *output, const struct format *for
     *target = output + strlen(found->scheme);
     if (found->type->check_target && !found->type->check_target(*target, fault))
         return NULL;
-    return found->type;
+    return format->is_reversed ? &reverse_sink : found->type;
 }
 
 bool sink_fail_abandoned(struct fault *fault, const char *target) {

@@ -63,5 +63,9 @@ extern const struct sink_type stdout_sink, reverse_sink, file_sink, redis_sink, 
 MUST_CHECK const struct sink_type *sink_choose(const char *output, const struct format *format,
                                                const char **target, struct fault *fault);
 
+static inline bool sink_is_replaying(struct sink *sink) {
+    return sink->type->is_replaying && sink->type->is_replaying(sink);
+}
+
 // For sinks: the fault that ends a wait for `target` once `abandon_fd` is readable. Gives false.
 bool sink_fail_abandoned(struct fault *fault, const char *target);

@@ -31,8 +31,8 @@ static bool sum_up(struct spool *contents, uint32_t *crc, int fd, const char *pa
 bool attachment_write(const struct directory *directory, struct attachment *attachment,
                       struct spool *contents, struct fault *fault) {
     char *path = path_of(directory, *attachment);
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    bool is_written = (fd >= 0 || fail_file(fault, "create", path)) &&
+    int fd = directory_create_file(directory, path, fault);
+    bool is_written = fd >= 0 &&
                       sum_up(contents, &attachment->crc, fd, path, fault) &&
                       (fsync(fd) == 0 || fail_file(fault, "sync", path));
     if (fd >= 0)

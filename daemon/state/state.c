@@ -29,7 +29,7 @@ void state_close(struct state *state) {
 
 static json_int_t checksum_of(const json_t *contents) {
     char *text = json_dumps(contents, JSON_COMPACT | JSON_SORT_KEYS);
-    json_int_t crc = text ? libdeflate_crc32(0, text, strlen(text)) : -1;
+    json_int_t crc = text ? (json_int_t)libdeflate_crc32(0, text, strlen(text)) : -1;
     free(text);
     return crc;
 }
@@ -139,6 +139,19 @@ bool state_unpack(struct state *state, json_t *contents, struct checkpoint *chec
                   const struct spill *spill, struct fault *fault) {
     return unpack(state, contents, checkpoint, spill, fault) ||
            (fault->kind == FAULT_DATA && fail_damaged_state(fault));
+}
+
+bool state_peek(const char *path, struct checkpoint *checkpoint, struct fault *fault) {
+    json_t *contents;
+    bool is_read = state_read(path, &contents, fault) &&
+                   (!contents || state_unpack(NULL, contents, checkpoint, NULL, fault));
+    json_decref(contents);
+    return is_read;
+}
+
+bool state_fail_missing(const char *path, struct fault *fault) {
+    fault_set(fault, FAULT_USAGE, "there is no checkpoint in \"%s\"", path);
+    return fail_hint(fault, "Give the daemon's --state-dir. It saves the first one on connecting.");
 }
 
 static bool attach(struct state *state, struct attachment *attachment, struct spool *contents,

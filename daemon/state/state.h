@@ -22,6 +22,10 @@ MUST_CHECK bool state_read(const char *path, json_t **contents, struct fault *fa
 // Fills a new checkpoint from those. Without `state`, the attachments are left out.
 MUST_CHECK bool state_unpack(struct state *state, json_t *contents, struct checkpoint *checkpoint,
                              const struct spill *spill, struct fault *fault);
+// Both of those without `state`. Where there is no checkpoint, its `output` stays NULL.
+MUST_CHECK bool state_peek(const char *path, struct checkpoint *checkpoint, struct fault *fault);
+// For a command that needs one. Gives false.
+bool state_fail_missing(const char *path, struct fault *fault);
 
 // Saving has two steps, so that the second can run on another thread. The first writes new
 // attachments and gives the contents, which the caller owns; NULL on a fault.

@@ -76,7 +76,7 @@ static bool send_rows(struct pass *pass, const struct event *event, const struct
         delivery->query.length = 0;
     }
     if (delivery->witness.note_rows)
-        delivery->witness.note_rows(delivery->witness.context, pass->origin, plan, rows, item.count);
+        delivery->witness.note_rows(delivery->witness.context, plan, rows, item.count);
     pass->seq += item.count;
     return output_add(delivery->output, &item, fault);
 }
@@ -141,7 +141,7 @@ static bool decide_statement(struct pass *pass, const struct logged_statement *s
         plans_note_ddl(delivery->plans);
     }
     if (pass->purpose == PASS_DECIDE && delivery->witness.note_statement)
-        delivery->witness.note_statement(delivery->witness.context, pass->origin, reading);
+        delivery->witness.note_statement(delivery->witness.context, reading);
     return true;
 }
 

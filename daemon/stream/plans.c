@@ -138,8 +138,7 @@ static bool name_columns(const struct planning *planning, struct entry *entry, b
     struct table *table = &entry->plan.table;
     bool has_names = table->shape.columns[0].name;
     const struct table_definition *definition = fitting_definition(planning->catalog, entry);
-    // The formats that need names also need to know of generated columns, which no map marks.
-    if (!definition && planning->find_names && (!has_names || planning->format->needs_names)) {
+    if (!definition && planning->find_names && (!has_names || planning->format->skips_generated)) {
         if (!planning->find_names(planning->context, table->db, table->name, fault))
             return false;
         definition = fitting_definition(planning->catalog, entry);

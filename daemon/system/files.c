@@ -70,10 +70,20 @@ bool directory_sync(const struct directory *directory, struct fault *fault) {
     return fsync(directory->fd) == 0 || fail_file(fault, "sync directory", directory->path);
 }
 
-static bool write_synced(const char *path, struct slice contents, struct fault *fault) {
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+int directory_create_file(const struct directory *directory, const char *path, struct fault *fault) {
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+    struct stat owner;
     if (fd < 0)
-        return fail_file(fault, "create", path);
+        file_set_fault(fault, "create", path);
+    else if (geteuid() == 0 && fstat(directory->fd, &owner) == 0 && owner.st_uid != 0)
+        (void)!fchown(fd, owner.st_uid, owner.st_gid);
+    return fd;
+}
+
+static bool write_synced(const struct directory *directory, const char *path, struct slice contents, struct fault *fault) {
+    int fd = directory_create_file(directory, path, fault);
+    if (fd < 0)
+        return false;
     bool written =
         file_write(fd, path, contents, fault) && (fsync(fd) == 0 || fail_file(fault, "sync", path));
     close(fd);
@@ -84,7 +94,7 @@ bool directory_replace_file(const struct directory *directory, const char *name,
                             struct slice contents, struct fault *fault) {
     char *path = text_printf("%s/%s", directory->path, name);
     char *temporary = text_printf("%s.tmp", path);
-    bool replaced = write_synced(temporary, contents, fault) &&
+    bool replaced = write_synced(directory, temporary, contents, fault) &&
                     (rename(temporary, path) == 0 || fail_file(fault, "replace", path)) &&
                     directory_sync(directory, fault);
     free(temporary);

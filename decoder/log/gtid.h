@@ -54,6 +54,8 @@ void gtid_set_free(struct gtid_set *set);
 MUST_CHECK bool gtid_set_parse(struct gtid_set *set, const char *text, struct fault *fault);
 // The set as the server prints it, on one line. Owned by the caller.
 char *gtid_set_text(const struct gtid_set *set);
+// The same for what `set` has and `other` lacks.
+char *gtid_set_difference_text(const struct gtid_set *set, const struct gtid_set *other);
 
 // The binary form, of a Previous_gtids event and of the dump request. Decoding adds to `set`.
 MUST_CHECK bool gtid_set_decode(struct gtid_set *set, struct slice bytes);

@@ -168,3 +168,12 @@ bool gtid_set_parse(struct gtid_set *set, const char *text, struct fault *fault)
         }
     }
 }
+
+char *gtid_set_difference_text(const struct gtid_set *set, const struct gtid_set *other) {
+    struct gtid_set rest = {0};
+    gtid_set_merge(&rest, set);
+    gtid_set_subtract(&rest, other);
+    char *text = gtid_set_text(&rest);
+    gtid_set_free(&rest);
+    return text;
+}

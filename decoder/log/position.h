@@ -17,6 +17,8 @@ struct position {
 
 // Orders by the files' numbers, since binlog.1000000 follows binlog.999999.
 int log_name_compare(const char *a, const char *b);
+// Whether `next` has the number after that of `last`.
+bool log_name_follows(const char *next, const char *last);
 int position_compare(const struct position *a, const struct position *b);
 // Drops any directory. False if the name is empty or too long.
 bool position_set_file(struct position *position, struct slice name);

@@ -120,7 +120,7 @@ static bool take_event(struct reader *reader, struct slice bytes, struct event *
         return false;
     if (!place_event(reader, event, fault))
         return false;
-    if (event->type != EVENT_TRANSACTION_PAYLOAD)
+    if (event->type != EVENT_TRANSACTION_PAYLOAD || reader->keeps_payloads)
         return true;
     if (!reader->payload)
         reader->payload = payload_new();
@@ -147,7 +147,7 @@ static enum reader_result next_outer(struct reader *reader, struct event *event,
     }
     if (!check_size(reader, bytes, fault))
         return READER_FAILED;
-    bool streams = bytes.data[4] == EVENT_TRANSACTION_PAYLOAD && bytes.length >= PAYLOAD_HEAD_BYTES;
+    bool streams = bytes.data[4] == EVENT_TRANSACTION_PAYLOAD && bytes.length >= PAYLOAD_HEAD_BYTES && !reader->keeps_payloads;
     if (bytes.length < event_stated_size(bytes.data) && !streams) {
         if (!reader->is_joining)
             buffer_add_slice(&reader->joined, bytes);

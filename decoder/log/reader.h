@@ -14,6 +14,7 @@ struct reader {
     uint32_t file_created;    // the time in this file's first event
     uint32_t server_version;  // of the server that wrote the events; 0 before it is known
     bool has_checksums;
+    bool keeps_payloads; // set to get compressed transactions whole and unopened
 
     // Private.
     bool reads_file;

@@ -51,20 +51,24 @@ void definition_free(struct table_definition *definition) {
     free(definition);
 }
 
+uint32_t labels_size_bytes(const struct column_definition *column) {
+    if (column->kind == COLUMN_ENUM)
+        return column->label_count > UINT8_MAX ? 2 : 1;
+    return column->label_count > 32 ? 8 : (column->label_count + 7U) / 8;
+}
+
 static bool column_fits(const struct column_definition *known, const struct column *logged,
                         bool has_signs) {
     if (known->kind != (logged->kind == COLUMN_BINARY ? COLUMN_TEXT : logged->kind) ||
         (logged->name && strcmp(logged->name, known->name) != 0))
         return false;
-    size_t set_bytes = (known->label_count + 7U) / 8;
     switch (logged->kind) {
     case COLUMN_INTEGER:
         return known->width == logged->size &&
                (!has_signs || known->is_unsigned == logged->is_unsigned);
     case COLUMN_ENUM:
-        return logged->size == (known->label_count > UINT8_MAX ? 2 : 1);
     case COLUMN_SET:
-        return logged->size == (set_bytes > 4 ? 8 : set_bytes);
+        return logged->size == labels_size_bytes(known);
     default:
         return known->width == logged->precision && known->scale == logged->scale;
     }
@@ -105,5 +109,15 @@ void definition_describe(const struct table_definition *definition, struct table
             column->labels = copy_labels(known);
             column->label_count = known->label_count;
         }
+    }
+}
+
+void definition_relabel(const struct table_definition *definition, struct table_shape *shape) {
+    for (size_t i = 0; i < shape->column_count; i++) {
+        struct column *column = &shape->columns[i];
+        column_definition_free(&(struct column_definition){
+            .labels = column->labels, .label_count = (uint16_t)column->label_count});
+        column->labels = copy_labels(&definition->columns[i]);
+        column->label_count = definition->columns[i].label_count;
     }
 }

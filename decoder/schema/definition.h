@@ -30,6 +30,8 @@ void definition_free(struct table_definition *definition);
 
 struct column_definition column_definition_copy(const struct column_definition *column);
 void column_definition_free(struct column_definition *column);
+// Of the values of an ENUM or SET.
+uint32_t labels_size_bytes(const struct column_definition *column);
 
 // The columns of a table map, and the primary key as indexes into them. All arrays and strings
 // are from malloc; each label is an allocation of its own.
@@ -46,3 +48,5 @@ bool definition_fits(const struct table_definition *definition, const struct tab
                      bool has_signs);
 // Gives a fitting shape what it lacks: names, labels, signs, the key, and `is_generated`.
 void definition_describe(const struct table_definition *definition, struct table_shape *shape);
+// Replaces a fitting shape's labels.
+void definition_relabel(const struct table_definition *definition, struct table_shape *shape);

@@ -92,3 +92,31 @@ bool decimal_add_text(struct buffer *out, struct slice bytes, unsigned precision
         buffer_commit(out, end);
     return end != NULL;
 }
+
+// `index` counts from the first of the `length` digits that the text has on that side.
+static void pack_group(struct buffer *out, const char *side, long length, long *index,
+                       unsigned digits, uint32_t negation) {
+    uint32_t group = 0;
+    for (unsigned i = 0; i < digits; i++, ++*index)
+        group = group * 10 + (*index >= 0 && *index < length ? (uint32_t)(side[*index] - '0') : 0);
+    for (unsigned byte = BYTES_OF_DIGITS[digits]; byte-- > 0;)
+        buffer_add_char(out, (char)((group ^ negation) >> 8 * byte));
+}
+
+void decimal_pack(struct buffer *out, const char *text, unsigned precision, unsigned scale) {
+    uint32_t negation = *text == '-' ? UINT32_MAX : 0;
+    const char *whole = text + (*text == '-'), *point = strchrnul(whole, '.');
+    const char *fraction = point + (*point == '.');
+    size_t start = out->length;
+    long index = point - whole - (long)(precision - scale);
+    for (unsigned left = precision - scale, digits; left; left -= digits) {
+        digits = left % GROUP_DIGITS ?: GROUP_DIGITS;
+        pack_group(out, whole, point - whole, &index, digits, negation);
+    }
+    index = 0;
+    for (unsigned left = scale, digits; left; left -= digits) {
+        digits = left < GROUP_DIGITS ? left : GROUP_DIGITS;
+        pack_group(out, fraction, (long)strlen(fraction), &index, digits, negation);
+    }
+    out->data[start] ^= (char)0x80;
+}

@@ -13,3 +13,6 @@ MUST_CHECK bool decimal_add_text(struct buffer *out, struct slice bytes, unsigne
                                  unsigned scale);
 // The same into DECIMAL_TEXT_BYTES reserved in a buffer. Gives the end, or NULL.
 MUST_CHECK char *decimal_put_text(char *at, struct slice bytes, unsigned precision, unsigned scale);
+
+// The reverse: appends the packed form of the server's text.
+void decimal_pack(struct buffer *out, const char *text, unsigned precision, unsigned scale);

@@ -1,0 +1,48 @@
+#include "daemon/commands/commands.h"
+#include "daemon/stream/follower.h"
+#include "daemon/system/log.h"
+
+static bool follow(struct follower *follower, struct fault *fault) {
+    struct pipeline *pipeline = follower->pipeline;
+    const struct bookmark *bookmark = &pipeline->checkpoint.bookmark;
+    pipeline->feed.is_live = true;
+    pipeline_publish(pipeline, &follower->standing);
+    service_set_ready(pipeline->service);
+    bool is_complete = reconnect_run(pipeline->service, follower_run, follower, fault);
+    if ((!is_complete && fault->kind != FAULT_CANCELLED) || !keeper_save(follower->keeper, fault) ||
+        !pipeline_finish(pipeline, is_complete, fault))
+        return false;
+    if (follower->keeper->has_checkpoint && bookmark->position.offset)
+        log_info("stopped at " POSITION_FORMAT, POSITION_ARGS(bookmark->position));
+    return true;
+}
+
+static bool run_from_checkpoint(struct service *service, bool *wants_rewind, struct fault *fault) {
+    struct pipeline pipeline;
+    struct keeper keeper = {.pipeline = &pipeline};
+    struct follower follower = {.pipeline = &pipeline, .keeper = &keeper};
+    bool is_done =
+        pipeline_open(&pipeline, service, fault) && keeper_open(&keeper, fault) &&
+        pipeline_start(&pipeline, follower_find_names, follower_find_prepared, &follower, fault) &&
+        keeper_start(&keeper, fault) && (follower.copier = copier_new(&pipeline)) &&
+        follow(&follower, fault);
+    keeper_stop(&keeper);
+    *wants_rewind = pipeline.sink && pipeline.sink->wants_rewind;
+    pipeline_close(&pipeline);
+    copier_free(follower.copier);
+    keeper_close(&keeper);
+    return is_done;
+}
+
+static bool run(struct service *service, struct fault *fault) {
+    for (bool wants_rewind; !run_from_checkpoint(service, &wants_rewind, fault);) {
+        if (!wants_rewind || service->is_stopping)
+            return false;
+        log_warning("%s; going back to the checkpoint", fault->message);
+    }
+    return true;
+}
+
+int command_tail(struct options *options, int argc, char **argv) {
+    return service_run(run, options, argc, argv);
+}

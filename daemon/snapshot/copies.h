@@ -1,0 +1,30 @@
+// Which tables are copied, which are to be, and how far the current one is. It is all one JSON
+// object, saved with the checkpoint:
+//
+//   {"done": {DB: {TABLE: true}}, "wanted": {DB: {TABLE: true}}, "current": {"db", "table", ...}}
+#pragma once
+
+#include "daemon/config/options.h"
+#include "daemon/system/files.h"
+
+#include <jansson.h>
+
+// Gives a new one where `copies` is NULL, and else `copies` less the tables no longer selected:
+// the stream passes over their changes, so they would need copying again.
+json_t *copies_open(json_t *copies, const struct options *options, bool folds_names);
+
+bool copies_is_done(const json_t *copies, const char *db, const char *table);
+bool copies_is_wanted(const json_t *copies, const char *db, const char *table);
+// If it is the current one, it starts over.
+void copies_want(json_t *copies, const char *db, const char *table);
+void copies_set_done(json_t *copies, const char *db, const char *table, bool is_done);
+size_t copies_left(const json_t *copies);
+// The table to work on, made current if none is; NULL where none is wanted. Borrowed until it is
+// done or wanted again.
+json_t *copies_current(json_t *copies);
+
+// `binlogd snapshot` leaves a file in the state directory, which the daemon finds within a second.
+MUST_CHECK bool requests_leave(const struct directory *directory, const json_t *names,
+                               struct fault *fault);
+// Gives the first request's [[db, table]...] and its file's name, both owned; or NULL.
+json_t *requests_find(const struct directory *directory, char **file_name);

@@ -1,0 +1,132 @@
+#include "daemon/snapshot/pack.h"
+
+#include "decoder/value/decimal.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+void pack_add_expression(struct buffer *query, const struct column *column, struct slice name) {
+    enum column_kind kind = column->kind;
+    if (kind == COLUMN_FLOAT || kind == COLUMN_DOUBLE) // else a FLOAT shows only six digits
+        buffer_printf(query, "%.*s * 1e0", SLICE_ARGS(name));
+    else if (kind == COLUMN_ENUM || kind == COLUMN_SET)
+        buffer_printf(query, "CAST(%.*s AS UNSIGNED)", SLICE_ARGS(name));
+    else if (kind == COLUMN_TIMESTAMP)
+        buffer_printf(query, "UNIX_TIMESTAMP(%.*s)", SLICE_ARGS(name));
+    else
+        buffer_add_slice(query, name);
+}
+
+static void add_big(struct buffer *out, uint64_t value, size_t width) {
+    if (width)
+        buffer_add_little(out, __builtin_bswap64(value << (64 - 8 * width)), width);
+}
+
+// Takes the digits, and the mark after them.
+static uint64_t take_number(const char **text) {
+    uint64_t number = 0;
+    for (; isdigit((unsigned char)**text); ++*text)
+        number = number * 10 + (uint64_t)(**text - '0');
+    *text += **text != '\0';
+    return number;
+}
+
+// Two digits go in each byte.
+static uint64_t take_fraction(const char *text, unsigned width) {
+    uint64_t fraction = 0;
+    for (unsigned digit = 0; digit < 2 * width; digit++)
+        fraction = fraction * 10 + (*text ? (uint64_t)(*text++ - '0') : 0);
+    return fraction;
+}
+
+static uint64_t take_clock(const char **text) {
+    uint64_t hour = take_number(text), minute = take_number(text);
+    return hour << 12 | minute << 6 | take_number(text);
+}
+
+// The layouts are those that decoder/value/temporal.c reads.
+static void pack_temporal(struct buffer *out, const struct column *column, const char *text) {
+    unsigned width = (column->scale + 1U) / 2;
+    if (column->kind == COLUMN_TIME) {
+        bool is_negative = *text == '-';
+        text += is_negative;
+        uint64_t magnitude = take_clock(&text) << 8 * width;
+        magnitude |= take_fraction(text, width);
+        add_big(out, (UINT64_C(0x800000) << 8 * width) + (is_negative ? -magnitude : magnitude),
+                3 + width);
+        return;
+    }
+    if (column->kind == COLUMN_TIMESTAMP) {
+        add_big(out, take_number(&text), 4);
+    } else {
+        uint64_t year = take_number(&text), month = take_number(&text), day = take_number(&text);
+        if (column->kind == COLUMN_DATE)
+            buffer_add_little(out, year << 9 | month << 5 | day, 3);
+        else
+            add_big(out, UINT64_C(1) << 39 | (year * 13 + month) << 22 | day << 17 | take_clock(&text), 5);
+    }
+    add_big(out, take_fraction(text, width), width);
+}
+
+static void pack_real(struct buffer *out, const struct column *column, const char *text) {
+    union {
+        double wide;
+        float narrow;
+        uint64_t wide_bits;
+        uint32_t narrow_bits;
+    } real = {strtod(text, NULL)};
+    if (column->kind == COLUMN_FLOAT)
+        real.narrow = (float)real.wide;
+    buffer_add_little(out, column->kind == COLUMN_FLOAT ? real.narrow_bits : real.wide_bits,
+                      column->size);
+}
+
+static void pack_value(struct buffer *out, const struct column *column, struct slice field) {
+    const char *text = (const char *)field.data;
+    bool is_negative = *text == '-';
+    switch (column->kind) {
+    case COLUMN_INTEGER:
+    case COLUMN_ENUM:
+    case COLUMN_SET:
+        text += is_negative;
+        buffer_add_little(out, is_negative ? -take_number(&text) : take_number(&text), column->size);
+        break;
+    case COLUMN_YEAR:
+        buffer_add_little(out, (take_number(&text) ?: 1900) - 1900, 1);
+        break;
+    case COLUMN_BIT:
+        add_big(out, load_big(field.data, field.length < 8 ? field.length : 8), column->size);
+        break;
+    case COLUMN_DECIMAL:
+        decimal_pack(out, text, column->precision, column->scale);
+        break;
+    case COLUMN_FLOAT:
+    case COLUMN_DOUBLE:
+        pack_real(out, column, text);
+        break;
+    case COLUMN_DATE:
+    case COLUMN_TIME:
+    case COLUMN_DATETIME:
+    case COLUMN_TIMESTAMP:
+        pack_temporal(out, column, text);
+        break;
+    default:
+        while (column->kind == COLUMN_BINARY && column->is_padded && field.length &&
+               !field.data[field.length - 1])
+            field.length--;
+        buffer_add_little(out, field.length, column->prefix_bytes);
+        buffer_add_slice(out, field);
+    }
+}
+
+void pack_row(struct buffer *out, const struct table_shape *shape, const struct slice *fields) {
+    size_t nulls = out->length, null_bytes = (shape->column_count + 7) / 8;
+    memset(buffer_reserve(out, null_bytes), 0, null_bytes);
+    out->length += null_bytes;
+    for (size_t i = 0; i < shape->column_count; i++) {
+        if (fields[i].data)
+            pack_value(out, &shape->columns[i], fields[i]);
+        else
+            out->data[nulls + i / 8] |= (char)(1 << i % 8);
+    }
+}

@@ -1,0 +1,160 @@
+#include "daemon/source/locate.h"
+
+#include "daemon/source/history.h"
+#include "daemon/source/lookahead.h"
+#include "daemon/source/scan.h"
+
+struct search {
+    const struct upstream *upstream;
+    const struct inventory *inventory;
+    struct start start; // borrows its GTIDs
+    struct position from;
+};
+
+// Gives the first file that a dump would send, and when that was created.
+static bool read_head(const struct search *search, const struct position *file,
+                      const struct gtid_set *seen, struct position *head, uint32_t *created,
+                      struct fault *fault) {
+    struct scan scan;
+    *head = *file;
+    head->offset = LOG_FIRST_OFFSET;
+    scan_open(&scan, search->upstream, head, seen, KEEP_NOTHING, fault);
+    while (scan_next(&scan, fault) && !(*created = scan.source->reader.file_created))
+        continue;
+    if (!scan.has_failed)
+        position_set_file(head, slice_of_text(scan_position(&scan)->file));
+    return scan_close(&scan);
+}
+
+// The last file begun a whole second before the time, since files' times have no fraction.
+static bool find_time(struct search *search, struct fault *fault) {
+    const struct log_list *logs = &search->inventory->logs;
+    uint64_t wanted_s = search->start.time_us / 1000000;
+    size_t low = 0, high = logs->count;
+    uint32_t created = 0;
+    while (high - low > 1) {
+        size_t middle = (low + high) / 2;
+        if (!read_head(search, &logs->files[middle], NULL, &search->from, &created, fault))
+            return false;
+        *(created < wanted_s ? &low : &high) = middle;
+    }
+    if (!read_head(search, &logs->files[low], NULL, &search->from, &created, fault))
+        return false;
+    if (created <= wanted_s || log_name_follows(search->from.file, "")) // the very first
+        return true;
+    fault_set(fault, FAULT_DATA, "the server's oldest log, %s, was begun after --start-time",
+              search->from.file);
+    return fail_hint(fault, "The logs before it are purged. --start earliest gives what is left.");
+}
+
+static bool find_position(struct search *search, struct fault *fault) {
+    const struct position *wanted = &search->start.position;
+    const struct log_list *logs = &search->inventory->logs;
+    const struct position *file = log_list_find(logs, wanted->file);
+    search->from = *wanted;
+    if (file && wanted->offset <= file->offset)
+        return true;
+    bool is_purged = !file && log_name_compare(wanted->file, logs->files[0].file) < 0;
+    fault_set(fault, is_purged ? FAULT_DATA : FAULT_USAGE,
+              "the server's log has no position " POSITION_FORMAT "%s", POSITION_ARGS(*wanted),
+              is_purged ? ": that file is purged" : "");
+    return fail_hint(fault, "It runs from %s:4 to " POSITION_FORMAT "; `binlogd logs` lists it.",
+                     logs->files[0].file, POSITION_ARGS(*inventory_end(search->inventory)));
+}
+
+static bool find_gtids(struct search *search, struct fault *fault) {
+    const struct inventory *inventory = search->inventory;
+    if (!search->upstream->facts.gtids_on) {
+        fault_set(fault, FAULT_USAGE, "--start-gtid needs a server with gtid_mode=ON");
+        return fail_hint(fault, "Use --start-position or --start-time.");
+    }
+    return history_check_gtids(inventory, &search->start.gtids, fault) &&
+           read_head(search, &inventory->logs.files[0], &search->start.gtids, &search->from,
+                     &(uint32_t){0}, fault);
+}
+
+static bool find_file(struct search *search, struct fault *fault) {
+    if (search->start.kind == START_TIME)
+        return find_time(search, fault);
+    return search->start.kind == START_GTID ? find_gtids(search, fault)
+                                            : find_position(search, fault);
+}
+
+static bool is_first_wanted(const struct start *start, const struct transaction *transaction) {
+    if (start->kind == START_TIME)
+        return transaction->head.original_commit_us >= start->time_us;
+    return start->kind == START_GTID && !gtid_set_has(&start->gtids, &transaction->head.gtid);
+}
+
+// Gives false once the place is reached.
+static bool step(const struct search *search, struct scan *scan, struct bookmark *bookmark,
+                 struct fault *fault) {
+    const struct start *start = &search->start;
+    const struct reader *reader = &scan->source->reader;
+    const struct transaction *transaction = &scan->transaction;
+    int order =
+        start->kind == START_POSITION ? position_compare(&reader->position, &start->position) : -1;
+    if (scan->taken == TAKEN_FIRST) {
+        if (!is_first_wanted(start, transaction))
+            return true;
+        bookmark->not_before_us = 0;
+        return false;
+    }
+    if (scan->taken == TAKEN_LAST) {
+        if (order > 0) {
+            scan->has_failed = true;
+            return bookmark_fail_inside(start->position.file, start->position.offset, transaction,
+                                        fault);
+        }
+        bookmark_pass_transaction(bookmark, reader, transaction);
+        return order < 0;
+    }
+    if (scan->event.start == scan->event.end)
+        return true;
+    scan->has_failed = !bookmark_pass_event(bookmark, reader, &scan->event, fault);
+    // The file's first two events are read even for a start at its head: they hold the GTID set.
+    if (order > 0 && start->position.offset == LOG_FIRST_OFFSET)
+        bookmark->position.offset = LOG_FIRST_OFFSET;
+    return order < 0 || scan->event.type == EVENT_FORMAT_DESCRIPTION;
+}
+
+static bool walk(struct search *search, struct bookmark *bookmark, struct fault *fault) {
+    const struct server_facts *facts = &search->upstream->facts;
+    memcpy(bookmark->server_uuid, facts->uuid, sizeof facts->uuid);
+    bookmark->has_gtids = facts->gtids_on;
+    bookmark->not_before_us = search->start.kind == START_TIME ? search->start.time_us : 0;
+    search->from.offset = LOG_FIRST_OFFSET;
+    struct scan scan;
+    scan_open(&scan, search->upstream, &search->from, NULL, KEEP_NOTHING, fault);
+    while (scan_next(&scan, fault) && step(search, &scan, bookmark, fault))
+        continue;
+    gtid_set_merge(&bookmark->gtids, &search->inventory->purged);
+    if (search->start.kind == START_GTID) {
+        gtid_set_merge(&bookmark->ahead, &search->start.gtids);
+        gtid_set_subtract(&bookmark->ahead, &bookmark->gtids);
+        gtid_set_merge(&bookmark->gtids, &bookmark->ahead);
+    }
+    return scan_close(&scan) || history_explain(fault);
+}
+
+bool locate_start(struct upstream *upstream, const struct start *start, struct bookmark *bookmark,
+                  struct catalog *catalog, struct fault *fault) {
+    struct inventory inventory;
+    struct search search = {upstream, &inventory, .start = *start};
+    bool is_latest = start->kind == START_LATEST || start->kind == START_UNSET;
+    if (is_latest && catalog &&
+        !lookahead_fill_latest(upstream, catalog, &search.start.position, fault))
+        return false;
+    bool is_found = inventory_read(&inventory, upstream, fault);
+    if (is_found && is_latest && !catalog)
+        search.start.position = *inventory_end(&inventory);
+    if (is_found && start->kind == START_EARLIEST) {
+        search.start.position = inventory.logs.files[0];
+        search.start.position.offset = LOG_FIRST_OFFSET;
+    }
+    if (is_latest || start->kind == START_EARLIEST)
+        search.start.kind = START_POSITION;
+    is_found = is_found && find_file(&search, fault) && walk(&search, bookmark, fault);
+    inventory_free(&inventory);
+    return is_found;
+}

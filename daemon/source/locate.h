@@ -1,0 +1,13 @@
+// From a start option to a bookmark. The file that holds the place is read up to it, which gives
+// the whole GTID set there, and shows that it is the boundary of a transaction.
+#pragma once
+
+#include "daemon/source/upstream.h"
+#include "daemon/state/bookmark.h"
+#include "decoder/schema/catalog.h"
+
+// Fills a zeroed bookmark. For a start at the log's end, also fills `catalog`, which is empty,
+// unless that is NULL.
+MUST_CHECK bool locate_start(struct upstream *upstream, const struct start *start,
+                             struct bookmark *bookmark, struct catalog *catalog,
+                             struct fault *fault);

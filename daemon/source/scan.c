@@ -1,0 +1,58 @@
+#include "daemon/source/scan.h"
+
+#include "daemon/stream/statements.h"
+
+enum { WAIT_MS = 1000 };
+
+void scan_open(struct scan *scan, const struct upstream *upstream, const struct position *position,
+               const struct gtid_set *seen, enum keeping keeping, struct fault *fault) {
+    const struct options *options = upstream->options;
+    *scan = (struct scan){
+        .source = upstream_dump(upstream, position, seen, 0, fault),
+        .transaction = {.keeping = keeping, .work.events.spill = &scan->spill},
+        .spill = {options->spill_dir, options->spill_limit_bytes, &scan->spill_bytes},
+    };
+    scan->has_failed = !scan->source;
+}
+
+bool scan_next(struct scan *scan, struct fault *fault) {
+    while (!scan->has_failed) {
+        enum read_result result = source_next(scan->source, WAIT_MS, &scan->event, fault);
+        if (result == READ_END)
+            return false;
+        if (result == READ_IDLE)
+            continue;
+        scan->taken = result == READ_FAILED ? TAKEN_FAILED
+                                            : transaction_take(&scan->transaction,
+                                                               &scan->source->reader, &scan->event, fault);
+        scan->has_failed = scan->taken == TAKEN_FAILED;
+        if (!scan->has_failed && scan->taken != TAKEN_INSIDE)
+            return true;
+    }
+    return false;
+}
+
+bool scan_close(struct scan *scan) {
+    source_close(scan->source);
+    spool_free(&scan->transaction.work.events);
+    return !scan->has_failed;
+}
+
+void scan_visit_ddl(struct scan *scan, bool folds_names, ddl_visitor *visit, void *context,
+                    struct fault *fault) {
+    struct work *work = &scan->transaction.work;
+    struct spool_reader reader = {.spool = &work->events};
+    struct event event;
+    enum spool_result result;
+    while ((result = spool_read(&reader, &event, fault)) == SPOOL_ENTRY) {
+        struct logged_statement *statement =
+            logged_statement_read(&event, work->server_version, folds_names, fault);
+        if (!statement)
+            break;
+        if (statement->reading.reshapes)
+            visit(context, &statement->reading);
+        logged_statement_free(statement);
+    }
+    spool_reader_free(&reader);
+    scan->has_failed |= result != SPOOL_END;
+}

@@ -1,0 +1,35 @@
+// A look at part of the server's log, on a connection of its own that evicts no replica.
+#pragma once
+
+#include "daemon/source/upstream.h"
+#include "daemon/stream/transaction.h"
+
+struct scan {
+    struct source *source;
+    struct transaction transaction;
+    struct event event; // the last one read
+    enum taken taken;   // what that was to `transaction`
+    struct spill spill;
+    _Atomic uint64_t spill_bytes;
+    bool has_failed;
+};
+
+// From `position`, or if `seen` is given, all but that. The scan must not move. A failure to open
+// shows in the first scan_next.
+void scan_open(struct scan *scan, const struct upstream *upstream, const struct position *position,
+               const struct gtid_set *seen, enum keeping keeping, struct fault *fault);
+// Goes to the next event that begins or ends a transaction, or is in none. False at the log's end,
+// and on a failure.
+MUST_CHECK bool scan_next(struct scan *scan, struct fault *fault);
+// False if the scan failed.
+MUST_CHECK bool scan_close(struct scan *scan);
+
+static inline const struct position *scan_position(const struct scan *scan) {
+    return &scan->source->reader.position;
+}
+
+// After TAKEN_LAST with KEEP_STATEMENTS: each of its statements that changes a definition.
+struct statement;
+typedef void ddl_visitor(void *context, const struct statement *statement);
+void scan_visit_ddl(struct scan *scan, bool folds_names, ddl_visitor *visit, void *context,
+                    struct fault *fault);

@@ -1,0 +1,47 @@
+// One server, for as long as it stays the same one. Every connection made through this is checked
+// to lead to the server that the first one did.
+#pragma once
+
+#include "daemon/config/options.h"
+#include "daemon/source/source.h"
+#include "protocol/server.h"
+
+struct upstream {
+    const struct options *options;
+    struct endpoint endpoint;
+    char address[300]; // for messages
+    struct server_facts facts;
+    struct sql *sql; // NULL while it is not needed
+};
+
+// Borrows the options. Release with upstream_rest, whatever the result.
+MUST_CHECK bool upstream_open(struct upstream *upstream, const struct options *options,
+                              size_t host_index, int cancel_fd, struct fault *fault);
+// The first of the hosts that answers.
+MUST_CHECK bool upstream_open_any(struct upstream *upstream, const struct options *options,
+                                  struct fault *fault);
+// Makes sure of `sql`.
+MUST_CHECK bool upstream_wake(struct upstream *upstream, struct fault *fault);
+// Closes the SQL connection, which would only be dropped while idle.
+void upstream_rest(struct upstream *upstream);
+
+// From `position`, or if `seen` is given, all but that. With a server id of 0 the dump is no
+// replica's, and ends where the log does.
+MUST_CHECK struct source *upstream_dump(const struct upstream *upstream,
+                                        const struct position *position,
+                                        const struct gtid_set *seen, uint32_t server_id,
+                                        struct fault *fault);
+
+// What the server holds, read in an order that makes `purged` safe to count as passed: nothing in
+// it lies in a file that is listed. Release with inventory_free, whatever the result.
+struct inventory {
+    struct gtid_set executed, purged;
+    struct log_list logs;
+};
+
+MUST_CHECK bool inventory_read(struct inventory *inventory, struct upstream *upstream,
+                               struct fault *fault);
+void inventory_free(struct inventory *inventory);
+// Borrowed from it.
+const struct position *inventory_end(const struct inventory *inventory);
+uint64_t inventory_bytes_after(const struct inventory *inventory, const struct position *position);
