@@ -1,5 +1,6 @@
 #include "daemon/commands/commands.h"
 #include "daemon/stream/follower.h"
+#include "daemon/system/clock.h"
 #include "daemon/system/log.h"
 
 static bool follow(struct follower *follower, struct fault *fault) {
@@ -27,7 +28,7 @@ static bool run_from_checkpoint(struct service *service, bool *wants_rewind, str
         keeper_start(&keeper, fault) && (follower.copier = copier_new(&pipeline)) &&
         follow(&follower, fault);
     keeper_stop(&keeper);
-    *wants_rewind = pipeline.sink && pipeline.sink->wants_rewind;
+    *wants_rewind = pipeline.sink ? pipeline.sink->wants_rewind : fault->kind == FAULT_LINK && !options_have_stop(service->options);
     pipeline_close(&pipeline);
     copier_free(follower.copier);
     keeper_close(&keeper);
@@ -35,10 +36,18 @@ static bool run_from_checkpoint(struct service *service, bool *wants_rewind, str
 }
 
 static bool run(struct service *service, struct fault *fault) {
-    for (bool wants_rewind; !run_from_checkpoint(service, &wants_rewind, fault);) {
+    enum { RETRY_MS = 250, RETRIES_PER_WARNING = 240 };
+    bool wants_rewind;
+    for (unsigned retries = 0; !run_from_checkpoint(service, &wants_rewind, fault); retries++) {
         if (!wants_rewind || service->is_stopping)
             return false;
-        log_warning("%s; going back to the checkpoint", fault->message);
+        if (fault->kind != FAULT_LINK)
+            retries = 0;
+        if (retries % RETRIES_PER_WARNING == 0)
+            log_warning("%s; trying again from the checkpoint", fault->message);
+        service_set_ready(service);
+        if (!clock_sleep(RETRY_MS, service->stop_fd))
+            break;
     }
     return true;
 }

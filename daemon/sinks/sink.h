@@ -39,6 +39,7 @@ struct sink_type {
     bool (*check_target)(const char *target, struct fault *fault);
     // For `binlogd check`: tries the target and changes nothing, also while a daemon uses it.
     bool (*probe)(const struct sink_setup *setup, struct fault *fault);
+    // FAULT_LINK has the daemon try again.
     struct sink *(*open)(const struct sink_setup *setup, struct fault *fault);
     // Blocks for back-pressure. A page holds whole records; the sink keeps no pointer into it.
     bool (*write)(struct sink *sink, const struct page *page, struct fault *fault);

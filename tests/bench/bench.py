@@ -1,0 +1,34 @@
+"""The benchmarks behind docs/performance.md. Run them when the machine does nothing else."""
+
+import argparse
+
+import catch_up
+import live
+import pipelines
+from rig import Rig
+
+SECTIONS = {
+    "tail": catch_up.tail,
+    "decode": catch_up.decode,
+    "variants": catch_up.variants,
+    "brokers": pipelines.brokers,
+    "snapshot": pipelines.snapshot,
+    "latency": live.latency,
+    "scale": catch_up.scale,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)}; all by default")
+    parser.add_argument("--rounds", type=int, default=3, help="runs to take the median of")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.sections) - SECTIONS.keys():
+        parser.error(f"no such section: {', '.join(unknown)}")
+    with Rig(arguments.rounds) as rig:
+        for name in arguments.sections or SECTIONS:
+            SECTIONS[name](rig)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,95 @@
+"""Brokers beside their own loaders, and snapshots beside mysqldump."""
+
+import os
+import subprocess
+import threading
+from functools import partial
+from pathlib import Path
+
+from lab import BINLOGD, PASSWORD, USER, Server, mysql_program
+from lab.brokers import Kafka, Redis
+from live import COMMIT_TIME, commit_steadily, delay_ms
+from rig import PLAIN, Load, Rig, Timing, measure, table
+
+
+def write_xadds(records: Path, commands: Path) -> None:
+    with records.open("rb") as source, commands.open("wb") as sink:
+        head = b"*5\r\n$4\r\nXADD\r\n$7\r\nchanges\r\n$1\r\n*\r\n$6\r\nrecord\r\n"
+        sink.writelines(b"%s$%d\r\n%s\r\n" % (head, len(line) - 1, line[:-1]) for line in source)
+
+
+def write_keyed(records: Path, keyed: Path) -> None:
+    with records.open("rb") as source, keyed.open("wb") as sink:
+        sink.writelines(b'{"id":%d}\t%s' % pair for pair in enumerate(source))
+
+
+def brokers(rig: Rig) -> None:
+    rows = []
+    records, commands, keyed = (rig.scratch / name for name in ("records", "commands", "keyed"))
+    with Redis(rig.fresh("redis"), "--appendonly", "no") as redis, Kafka() as kafka:
+
+        def deliver(load: Load, output: str) -> Timing:
+            redis.client.flushall()
+            return load.tail("--state-dir", rig.fresh("state"), "--output", output)
+
+        def pipe() -> Timing:
+            redis.client.flushall()
+            return measure("redis-cli", "-h", "127.0.0.1", "-p", redis.port, "--pipe", stdin=commands)
+
+        idempotent = ("-X", "enable.idempotence=true", "-X", "partitioner=murmur2", "-K", "\t")
+        kcat = ("kcat", "-P", "-b", kafka.brokers, "-t", "changes", *idempotent, "-l", keyed)
+        for load in rig.full:
+            load.tail(stdout=records)
+            write_xadds(records, commands)
+            write_keyed(records, keyed)
+            pairs = {"Redis": (pipe, redis.output), "Kafka": (partial(measure, *kcat), kafka.output())}
+            for name, (loader, output) in pairs.items():
+                theirs, ours = rig.race({"a": loader, "b": partial(deliver, load, output)}).values()
+                times = [f"{timing.seconds:.2f} s" for timing in (theirs, ours)]
+                share = f"{theirs.seconds / ours.seconds:.0%}"
+                rows.append([name, load.name, *times, share, f"{ours.peak_mib:.0f} MiB"])
+    heading = ["redis-cli --pipe, kcat", "binlogd", "share of their rate", "peak memory"]
+    table("Brokers", ["output", "workload", *heading], sorted(rows))
+
+
+def delay_while_copying(server: Server, copy: list[object], rig: Rig) -> str:
+    """The longest delay of a live change, beside the longest time between two chunks."""
+    server.sql("CREATE DATABASE IF NOT EXISTS live")
+    server.sql("CREATE TABLE IF NOT EXISTS live.t (id SERIAL, note TEXT)")
+    command = [str(part) for part in (*copy, "--include", "live.t")]
+    stamps = rig.scratch / "stamps"
+    writer = threading.Thread(target=commit_steadily, args=(server, 200, 400))
+    writer.start()
+    with stamps.open("w") as sink:
+        daemon = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        subprocess.run([BINLOGD.parent / "tests/bench/stamp"], stdin=daemon.stdout, stdout=sink)
+        assert daemon.wait() == 0
+    writer.join()
+    delays, chunk_ends = [], []
+    for line in stamps.read_bytes().splitlines():
+        arrival, record = line.split(b" ", 1)
+        if not record.startswith(b'{"op":"insert"'):
+            chunk_ends.append(float(arrival))
+        elif chunk_ends:
+            delays.append(delay_ms(COMMIT_TIME.findall(record)[0], float(arrival)))
+    longest = max(b - a for a, b in zip(chunk_ends, chunk_ends[1:], strict=False))
+    return f"{max(delays):.0f} ms ({longest * 1000:.0f} ms)"
+
+
+def snapshot(rig: Rig) -> None:
+    rows = []
+    os.environ["MYSQL_PWD"] = PASSWORD
+    for load in rig.stock[1:]:
+        server, db = load.server, f"bench_{load.name}"
+        login = [f"-h{server.host}", f"-P{server.port}", f"-u{USER}", "--get-server-public-key"]
+        quiet = ["--ssl-mode=DISABLED", "--no-tablespaces", "--set-gtid-purged=OFF"]
+        dump = [mysql_program("mysqldump"), "--no-defaults", *login, *quiet, "--single-transaction"]
+        copy: list[object] = [BINLOGD, "tail", *server.login(), *PLAIN, "--snapshot"]
+        copy += ["--stop-at-end", "--include", f"{db}.*"]
+        runners = {"theirs": partial(measure, *dump, db), "ours": partial(measure, *copy)}
+        theirs, ours = rig.race(runners).values()
+        times = [f"{timing.seconds:.2f} s" for timing in (theirs, ours)]
+        delay = delay_while_copying(server, copy, rig)
+        rows.append([load.name, *times, f"{ours.peak_mib:.0f} MiB", delay])
+    heading = ["mysqldump", "binlogd", "peak memory", "longest live delay (longest chunk)"]
+    table("Snapshots", ["table", *heading], rows)
