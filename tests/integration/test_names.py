@@ -1,0 +1,168 @@
+"""Column names on a stock server: right, read again where that is provable, or refused."""
+
+import threading
+
+import pytest
+
+from lab import FULL, GTID, RELEASE, assert_replays, execute
+from lab.traffic import ids
+
+
+def rows(records):
+    return [record["after"] for record in records if record["op"] == "insert"]
+
+
+def test_a_start_in_the_past_names_what_has_not_changed(server, db):
+    server.sql("CREATE TABLE same (a INT, e ENUM('x','y')); CREATE TABLE moved (b INT, e ENUM('p'))", db=db)
+    start = server.position()
+    server.sql(
+        """INSERT INTO same VALUES (1, 'y'); INSERT INTO moved VALUES (2, 'p');
+        CREATE TABLE IF NOT EXISTS same (z INT); CREATE INDEX i ON same (a); ALTER TABLE same FORCE;
+        ALTER TABLE moved RENAME COLUMN b TO c; INSERT INTO moved VALUES (3, 'p')""",
+        db=db,
+    )
+    stopped = server.run("tail", "--stop-at-end", "--start-position", start, status=3)
+    assert rows(stopped.records) == [{"a": 1, "e": "y"}]
+    assert f'"{db}.moved"' in stopped.stderr and "--unknown-names positional" in stopped.stderr
+    records = server.catch_up("--start-position", start, "--unknown-names", "positional")
+    assert rows(records) == [{"a": 1, "e": "y"}, {"@1": 2, "@2": 1}, {"c": 3, "e": "p"}]
+    assert [r.get("positional") for r in records if r["op"] == "insert"] == [None, True, None]
+    excluded = server.catch_up("--start-position", start, "--exclude", "*.moved")
+    assert rows(excluded) == [{"a": 1, "e": "y"}]
+
+
+def test_ddl_that_was_not_logged_is_noticed(server, db, tmp_path):
+    server.sql("CREATE TABLE t (a INT)", db=db)
+    server.catch_up("--state-dir", tmp_path)
+    server.sql("SET sql_log_bin = 0; ALTER TABLE t ADD b TEXT FIRST; CREATE TABLE u (c INT)", db=db)
+    server.sql("INSERT INTO t VALUES ('x', 1); INSERT INTO u VALUES (2)", db=db)
+    assert rows(server.catch_up("--state-dir", tmp_path)) == [{"b": "x", "a": 1}, {"c": 2}]
+
+    server.sql("SET sql_log_bin = 0; ALTER TABLE t ADD d INT", db=db)
+    server.sql("INSERT INTO t VALUES ('y', 3, 4); SET sql_log_bin = 0; ALTER TABLE t DROP b", db=db)
+    for _ in range(2):
+        assert server.catch_up("--state-dir", tmp_path, status=3) == []
+
+
+def test_a_statement_that_cannot_be_followed_costs_one_table(private_server, tmp_path):
+    server = private_server("--binlog-format=MIXED")
+    server.sql("CREATE DATABASE d; CREATE TABLE d.kept (k INT); CREATE TABLE d.shadowed (s INT)")
+    server.catch_up("--state-dir", tmp_path)
+    server.sql(
+        """SET binlog_format = STATEMENT; CREATE TABLE made SELECT 1 AS m;
+        CREATE TEMPORARY TABLE shadowed (x INT); ALTER TABLE shadowed RENAME COLUMN x TO wrong;
+        TRUNCATE shadowed; DROP TABLE shadowed""",
+        db="d",
+    )
+    server.sql(
+        """SET binlog_format = ROW; INSERT INTO kept VALUES (1); INSERT INTO made VALUES (2);
+        INSERT INTO shadowed VALUES (3); ALTER TABLE kept RENAME COLUMN k TO later""",
+        db="d",
+    )
+    records = server.catch_up("--state-dir", tmp_path)
+    assert rows(records) == [{"k": 1}, {"m": 2}, {"s": 3}]
+    assert "truncate" not in [record["op"] for record in records]
+
+
+def test_a_table_outside_the_selection_is_followed_into_it(server, db, tmp_path):
+    options = ("--state-dir", tmp_path, "--include", f"{db}.t")
+    server.sql("CREATE TABLE t (id INT PRIMARY KEY)", db=db)
+    server.catch_up(*options)
+    server.sql("CREATE TABLE g LIKE t; ALTER TABLE g ADD x INT FIRST; INSERT INTO g VALUES (0, 0)", db=db)
+    assert [record["op"] for record in server.catch_up(*options)] == ["ddl"]  # LIKE names t
+    server.sql("RENAME TABLE t TO old, g TO t; INSERT INTO t VALUES (5, 1); DROP TABLE t", db=db)
+    assert rows(server.catch_up(*options)) == [{"x": 5, "id": 1}]
+
+
+@pytest.mark.parametrize(
+    ("charset", "codec", "name"), [("sjis", "shift_jis", "表チ"), ("gbk", "gbk", "乗乣"), ("koi8r", "koi8_r", "имя")]
+)
+def test_the_clients_charset(charset, codec, name, server, db):
+    start = server.position()
+    with server.connect(db) as session:
+        execute(session, f"SET NAMES {charset}")
+        table = f"CREATE TABLE {name} ({name} ENUM('{name}', 'b') COMMENT '{name[0]}', z INT)"
+        execute(session, f"{table}; INSERT INTO {name} VALUES (1, 2)".encode(codec))
+    server.sql(f"DROP TABLE `{name}`", db=db)
+    records = server.catch_up("--start-position", start)
+    assert records[0]["sql"] == table and records[0]["tables"] == [{"db": db, "table": name}]
+    assert (records[1]["table"], records[1]["after"]) == (name, {name: name, "z": 2})
+
+
+def test_labels_that_cannot_be_established_are_numbers(server, db):
+    server.sql("CREATE TABLE t (e ENUM('😀', 'b'), s SET('😀', 'b'))", db=db)
+    start = server.position()
+    server.sql("INSERT INTO t VALUES (1, 3), (2, 2)", db=db)
+    result = server.run("tail", "--stop-at-end", "--start-position", start)
+    assert rows(result.records) == [{"e": 1, "s": 3}, {"e": "b", "s": ["b"]}]
+    assert "label" in result.stderr
+
+
+def test_full_metadata_needs_no_catalog(shared_server):
+    server = shared_server(*GTID, *FULL)
+    with server.database() as db:
+        server.sql("CREATE TABLE t (e ENUM('😀'), u INT NOT NULL UNIQUE)", db=db)
+        start = server.position()
+        server.sql("INSERT INTO t VALUES (1, 1); DROP TABLE t", db=db)
+        record = server.catch_up("--start-position", start)[0]
+        assert (record["after"], record["pk"]) == ({"e": "😀", "u": 1}, ["u"])
+
+
+@pytest.mark.parametrize("gtids", [(), GTID], ids=["no_gtid", "gtid"])
+def test_the_catalog_is_read_at_a_known_place_while_ddl_runs(gtids, private_server, tmp_path):
+    server = private_server(*gtids, "--binlog-group-commit-sync-delay=3000")
+    server.sql("CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY, c0 INT)")
+    done = threading.Event()
+
+    def rename_for_ever():
+        with server.connect("d") as session:
+            for n in range(1, 10**6):
+                execute(session, f"ALTER TABLE t RENAME COLUMN c{n - 1} TO c{n}")
+                execute(session, f"INSERT INTO t VALUES ({n}, 0)")
+                if done.wait(0.02):
+                    return
+
+    thread = threading.Thread(target=rename_for_ever)
+    thread.start()
+    try:
+        for start in range(8):
+            server.catch_up("--state-dir", tmp_path / str(start), "--include", "x.y")
+    finally:
+        done.set()
+        thread.join()
+    named = 0
+    for start in range(8):
+        records = server.catch_up("--state-dir", tmp_path / str(start), "--unknown-names", "positional")
+        known = [row for row in rows(records) if "id" in row]
+        assert all(list(row) == ["id", f"c{row['id']}"] for row in known)
+        named += len(known) == len(rows(records))
+    assert named >= 4
+
+
+def test_more_tables_than_the_servers_cache_and_a_catalog_saved_once(private_server, tmp_path):
+    server = private_server("--table-definition-cache=400", "--table-open-cache=100", "--sync-binlog=0")
+    tables = range(1100)
+    server.sql("CREATE DATABASE d")
+    server.sql("".join(f"CREATE TABLE t{n} (id INT, c{n} INT) ENGINE MyISAM;" for n in tables), db="d")
+    server.catch_up("--state-dir", tmp_path)
+    saved = {path.name: path.stat().st_mtime_ns for path in tmp_path.glob("attachment-*")}
+    server.sql("".join(f"INSERT INTO t{n} VALUES ({n}, 0);" for n in [*tables, *tables]), db="d")
+    records = server.catch_up("--state-dir", tmp_path, program=RELEASE)
+    assert ids(records) == [*tables, *tables]
+    assert all(list(r["after"]) == ["id", "c" + r["table"][1:]] for r in records)
+    assert saved == {path.name: path.stat().st_mtime_ns for path in tmp_path.glob("attachment-*")}
+    server.sql("ALTER TABLE d.t0 ADD x INT")
+    server.catch_up("--state-dir", tmp_path)
+    assert len(list(tmp_path.glob("attachment-*"))) == 1
+
+
+def test_a_generated_key_that_the_server_hides(private_server, tmp_path):
+    server = private_server("--sql-generate-invisible-primary-key")
+    server.sql("CREATE DATABASE d; CREATE TABLE d.t (v INT)")
+    server.catch_up("--state-dir", tmp_path)
+    server.sql("INSERT INTO d.t VALUES (7)")
+    assert_replays(server.catch_up("--state-dir", tmp_path), server, "d")
+    server.sql("SET GLOBAL show_gipk_in_create_table_and_information_schema = OFF")
+    start = server.position()
+    server.sql("INSERT INTO d.t VALUES (8)")
+    assert server.catch_up("--start-position", start, status=3) == []

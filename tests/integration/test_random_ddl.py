@@ -1,0 +1,192 @@
+"""Seeded random DDL on a stock server. After every statement, rows show what binlogd believes.
+
+binlogd reads it all afterwards, when asking the server would be too late.
+DDL_STATEMENTS=20000 makes a long run; DDL_SEED picks another.
+"""
+
+import os
+import random
+from collections import defaultdict
+
+import pymysql
+import pytest
+
+from lab import GTID, execute, image, quote, read_table
+
+COUNT = int(os.environ.get("DDL_STATEMENTS", "300"))
+SEED = int(os.environ.get("DDL_SEED", "1"))
+
+TABLES = ["t", "T", "first", "a b", "é`x", "1x"]
+COLUMNS = ["a", "b", "C", "after", "key", "charset", "Ünï", "x,y)", "2b", "comment"]
+BARE = {"t", "T", "first", "1x", "a", "b", "C", "after", "charset", "Ünï", "2b", "comment"}
+LABELS = ["x", "y", "it''s", "a)b", "é", "back\\\\slash", "tail  ", "-- no", "/* no */", "?", "5"]
+TYPES = """INT; integer(11) unsigned; TINYINT(3) ZEROFILL; BOOL; SMALLINT signed; MIDDLEINT; int8; SERIAL;
+    DECIMAL; NUMERIC(7); DEC(9, 3) UNSIGNED; FLOAT; FLOAT(30); FLOAT(7,2); REAL; DOUBLE PRECISION; BIT; BIT(9);
+    YEAR; DATE; TIME(2); DATETIME; TIMESTAMP(4) NULL; CHAR; NATIONAL CHAR VARYING(4); LONG VARBINARY; JSON;
+    VARCHAR(9) CHARACTER SET latin1; CHAR(3) BINARY; NCHAR(2); TEXT(20); VARBINARY(5); CHAR(2) BYTE; POINT;
+    INT AS (1 + 1); INT GENERATED ALWAYS AS (2) STORED; INT DEFAULT (1 + 2); INT REFERENCES first (a)"""
+ATTRIBUTES = ["NOT NULL", "NULL", "PRIMARY KEY", "KEY", "UNIQUE", "UNIQUE KEY", "INVISIBLE", "COMMENT 'FIRST, (key'"]
+CHARSETS = ["utf8mb4", "latin1", "utf8", "utf16", "cp1250"]
+MODES = ["", "ANSI_QUOTES", "REAL_AS_FLOAT", "NO_BACKSLASH_ESCAPES", "ANSI"]
+NOISE = [" /* first */ ", " -- after a,\n", " # drop b\n", "\n\t", " /*!99999 bogus /* x */ */ "]
+
+
+class Generator:
+    def __init__(self, seed, databases):
+        self.chance, self.databases = random.Random(seed), databases
+        self.mode, self.columns = "", []
+
+    def pick(self, *choices):
+        return self.chance.choice(choices)
+
+    def maybe(self, text, likelihood=0.3):
+        return text if self.chance.random() < likelihood else ""
+
+    def some(self, make, most):
+        return ", ".join(make() for _ in range(self.chance.randint(1, most)))
+
+    def spell(self, name):
+        ansi = [f'"{name}"'] if "ANSI" in self.mode else []
+        return self.pick(quote(name), *ansi, *([name] * 2 if name in BARE else []))
+
+    def table(self, name=None):
+        db = self.maybe(f"{self.pick(*self.databases)}{self.pick('.', ' . ')}", 0 if name else 0.3)
+        return db + self.spell(name or self.pick(*TABLES))
+
+    def new_column(self):
+        return self.spell(self.pick(*COLUMNS))
+
+    def column(self):
+        name = self.pick(*self.columns or COLUMNS, self.pick(*COLUMNS))
+        return self.spell(name) if self.chance.random() < 0.8 else quote(name.swapcase())
+
+    def definition(self):
+        data_type = self.pick(*TYPES.split(";")).strip()
+        if self.chance.random() < 0.3:
+            labels = ",".join(f"'{x}'" for x in self.chance.sample(LABELS, self.chance.randint(1, 9)))
+            charset = self.maybe(f" CHARSET {self.pick(*CHARSETS)}")
+            data_type = f"{self.pick('ENUM', 'set')}({labels}){charset}"
+        return f"{data_type} {self.maybe(self.pick(*ATTRIBUTES), 0.2)}"
+
+    def key(self):
+        named = self.maybe(f"CONSTRAINT {self.maybe(self.new_column(), 0.6)} ")
+        parts = self.some(lambda: self.column() + self.maybe(" DESC"), 2)
+        primary = f"{named}PRIMARY KEY {self.maybe('USING BTREE')} ({parts})"
+        return self.pick(primary, primary, f"{named}UNIQUE ({parts})", f"INDEX (({self.column()} + 1))")
+
+    def charset(self):
+        name = self.pick(*CHARSETS)
+        spelled = [f"CHARSET = {name}", f"DEFAULT CHARACTER SET '{name}'", f"COLLATE {name}_bin"]
+        return self.pick(*spelled)
+
+    def clause(self):
+        word, place = self.maybe("COLUMN"), self.maybe(self.pick("FIRST", f"AFTER {self.column()}"), 0.5)
+        return self.pick(
+            *[f"ADD {word} {self.new_column()} {self.definition()} {place}"] * 3,
+            f"ADD {word} ({self.some(lambda: f'{self.new_column()} {self.definition()}', 2)})",
+            *[f"DROP {word} {self.column()}"] * 2,
+            *[f"CHANGE {word} {self.column()} {self.new_column()} {self.definition()} {place}"] * 2,
+            *[f"MODIFY {word} {self.column()} {self.definition()} {place}"] * 2,
+            *[f"RENAME COLUMN {self.column()} TO {self.new_column()}"] * 2,
+            *[f"ADD {self.key()}"] * 2,
+            self.pick("DROP PRIMARY KEY", "DROP INDEX `PRIMARY`", "DROP CONSTRAINT `primary`"),
+            self.pick(f"ALTER {word} {self.column()} DROP DEFAULT", "FORCE", "COMMENT 'drop a'"),
+            self.pick(self.charset(), f"CONVERT TO CHARACTER SET {self.pick(*CHARSETS)}"),
+            self.pick(f"RENAME {self.maybe('TO')} {self.table()}", "ALGORITHM = COPY", "ENGINE InnoDB"),
+        )
+
+    def creation(self):
+        self.columns = self.chance.sample(COLUMNS, self.chance.randint(1, 5))
+        elements = [f"{self.spell(name)} {self.definition()}" for name in self.columns]
+        elements.insert(self.chance.randint(0, len(elements)), self.maybe(self.key(), 0.5))
+        body = f"({', '.join(filter(None, elements))}) {self.maybe(self.charset())}"
+        copies = [f"LIKE {self.table()}", f"(LIKE {self.table()})", f"AS SELECT * FROM {self.table()}"]
+        body = self.pick(*copies) if self.chance.random() < 0.3 else body
+        return f"CREATE TABLE {self.maybe('IF NOT EXISTS')} {self.table()} {body}"
+
+    def statement(self, tables):
+        name = self.pick(*tables or TABLES)
+        self.columns, other = tables.get(name, []), self.databases[1]
+        kind = self.chance.choices(["alter", "create", "rename", "drop", "other"], [70, 14, 6, 5, 5])[0]
+        if kind == "alter":
+            clauses = self.some(self.clause, 4).replace(", ", self.pick(", ", "," + self.pick(*NOISE)), 1)
+            return f"ALTER TABLE {self.table(name)} {self.pick(clauses, f'/*!80000 {self.clause()} */')}"
+        if kind == "rename":
+            a, b = self.table(name), self.table()
+            return self.pick(f"RENAME TABLE {a} TO {b}", f"RENAME TABLES {a} TO s, {b} TO {a}, s TO {b}")
+        if kind == "drop":
+            return f"DROP TABLE IF EXISTS {self.some(self.table, 2)}"
+        others = [f"DROP INDEX `PRIMARY` ON {self.table(name)}", f"ALTER SCHEMA {self.charset()}"]
+        others += [f"DROP DATABASE {other}", *[f"CREATE DATABASE IF NOT EXISTS {other} {self.charset()}"] * 3]
+        return self.creation() if kind == "create" else self.pick(*others)
+
+
+def definitions(session, databases):
+    listing = """SELECT table_schema, table_name, column_name, column_type, extra LIKE '%%L GENERATED%%'
+        OR extra LIKE '%%STORED%%', column_key FROM information_schema.columns
+        WHERE table_schema IN %s ORDER BY ordinal_position"""
+    tables = defaultdict(list)
+    for db, table, *column in execute(session, listing, databases):
+        tables[db, table].append(column)
+    return tables
+
+
+def put_a_row(session, name, columns, chance):
+    """Leaves the table empty, so that any later ALTER can succeed."""
+    values = {}
+    for column, data_type, is_generated, _ in columns:
+        data_type = data_type if isinstance(data_type, str) else data_type.decode()
+        special = {"enum": chance.randint(1, data_type.count("','") + 1), "set(": 511, "poin": "POINT(1, 1)", "json": "'1'"}
+        if not is_generated:
+            values[quote(column)] = str(special.get(data_type[:4], 1))
+    table = ".".join(map(quote, name))
+    execute(session, f"INSERT IGNORE INTO {table} ({', '.join(values)}) VALUES ({', '.join(values.values())})")
+    return f"DELETE FROM {table}"
+
+
+@pytest.mark.parametrize("folds", [0, 1], ids=["cased", "folded"])
+def test_names_are_right_after_every_statement(version, folds, private_server, tmp_path):
+    if folds and version != "8.0.33":
+        pytest.skip("one version is enough for lower_case_table_names")
+    quick = ("--sync-binlog=0", "--innodb-flush-log-at-trx-commit=0")
+    server = private_server(*GTID, *quick, *["--lower-case-table-names=1"] * folds, version=version)
+    databases = (server.new_database(), server.new_database())
+    server.catch_up("--state-dir", tmp_path)
+    generator = Generator(SEED + sum(server.version) + folds, databases)
+    writer = server.connect(databases[0])
+    probe = server.connect()
+    execute(probe, "SET sql_mode = '', foreign_key_checks = 0")
+    expected, tables, accepted = [], {}, 0
+    while accepted < COUNT:
+        generator.mode = generator.pick(*MODES)
+        charset = generator.pick("utf8mb4", "utf8mb4", "latin1")
+        execute(writer, f"SET NAMES {charset}, sql_mode = '{generator.mode}', foreign_key_checks = 0")
+        own = {t: [c[0] for c in columns] for (d, t), columns in tables.items() if d == databases[0]}
+        statement = generator.statement(own)
+        try:
+            execute(writer, statement.encode("latin1" if charset == "latin1" else "utf-8"))
+        except (pymysql.MySQLError, UnicodeDecodeError):
+            continue
+        accepted += 1
+        earlier, tables = tables, definitions(probe, databases)
+        for name, columns in tables.items():
+            if columns != earlier.get(name) or generator.chance.random() < 0.1:
+                emptying = put_a_row(probe, name, columns, generator.chance)
+                expected.append((name, read_table(server, *name), statement))
+                execute(probe, emptying)
+
+    records = server.catch_up("--state-dir", tmp_path, "--exclude", "x.y", seconds=1800)
+    inserts = [record for record in records if record["op"] == "insert"]
+    expected = [entry for entry in expected if entry[1].rows]
+    assert len(inserts) == len(expected) > COUNT / 2
+    unlabelled = 0
+    for record, (name, table, statement) in zip(inserts, expected, strict=True):
+        row = image(record, "after")
+        assert ((record["db"], record["table"]), record["pk"]) == (name, table.pk), statement
+        for column, data_type in table.types.items():
+            if data_type in ("enum", "set") and isinstance(row.get(column), int):
+                row[column] = table.rows[0][column]
+                unlabelled += 1
+        table.assert_holds([row], statement)
+    print(f"{accepted} statements, {len(inserts)} rows, {unlabelled} values without labels")
+    assert unlabelled < len(inserts) / 10
