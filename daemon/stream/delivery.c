@@ -123,6 +123,21 @@ static bool allow_statement_write(struct delivery *delivery, const struct origin
     return true;
 }
 
+// After a start in the past, a new table may depend on what the catalog has yet to learn: on its
+// database's charset, on the table that it is like, or on whether it exists.
+static bool follow_ddl(struct delivery *delivery, const struct statement *statement, struct fault *fault) {
+    const struct planning *planning = &delivery->planning;
+    bool creates = statement->action == ACTION_CREATE || statement->action == ACTION_COPY;
+    if (creates && planning->find_names && !catalog_knows_database(planning->catalog, statement->tables[0].db) &&
+        !planning->find_names(planning->context, NULL, NULL, fault))
+        return false;
+    if (delivery->may_fold_names)
+        catalog_forget_lookalikes(planning->catalog, statement);
+    catalog_follow(planning->catalog, statement);
+    plans_note_ddl(delivery->plans);
+    return true;
+}
+
 static bool decide_statement(struct pass *pass, const struct logged_statement *statement,
                              bool is_selected, struct fault *fault) {
     struct delivery *delivery = pass->delivery;
@@ -134,12 +149,8 @@ static bool decide_statement(struct pass *pass, const struct logged_statement *s
     pass->has_statement_writes |= is_write;
     if (is_selected)
         *(statement->is_control ? &pass->last_control : &pass->last) = pass->index;
-    if (reading->reshapes) {
-        if (delivery->may_fold_names)
-            catalog_forget_lookalikes(delivery->planning.catalog, reading);
-        catalog_follow(delivery->planning.catalog, reading);
-        plans_note_ddl(delivery->plans);
-    }
+    if (reading->reshapes && !follow_ddl(delivery, reading, fault))
+        return false;
     if (pass->purpose == PASS_DECIDE && delivery->witness.note_statement)
         delivery->witness.note_statement(delivery->witness.context, reading);
     return true;

@@ -23,9 +23,17 @@ static struct position transaction_start(const struct follower *follower) {
     return start;
 }
 
+static bool wants_catalog(const struct follower *follower) {
+    return follower->pipeline->feed.transaction.keeping != KEEP_ALL &&
+           (!follower->session->upstream.facts.full_metadata ||
+            follower->pipeline->route.format->skips_generated);
+}
+
 bool follower_find_names(void *context, const char *db, const char *table, struct fault *fault) {
     struct follower *follower = context;
     struct position here = transaction_start(follower);
+    if (!db && (follower->lookahead.has_read_all || !wants_catalog(follower)))
+        return true;
     return lookahead_fill(&follower->lookahead, &follower->session->upstream,
                           follower->pipeline->checkpoint.catalog, &here, db, table, fault);
 }
@@ -35,12 +43,6 @@ bool follower_find_prepared(void *context, const char *xa_id, struct work *work,
     struct follower *follower = context;
     struct position here = transaction_start(follower);
     return prepared_fetch(&follower->session->upstream, xa_id, &here, work, fault);
-}
-
-static bool wants_catalog(const struct follower *follower) {
-    return follower->pipeline->feed.transaction.keeping != KEEP_ALL &&
-           (!follower->session->upstream.facts.full_metadata ||
-            follower->pipeline->route.format->skips_generated);
 }
 
 static bool find_start(struct follower *follower, struct fault *fault) {

@@ -54,6 +54,11 @@ struct database *catalog_database(const struct catalog *catalog, const char *db)
     return database;
 }
 
+bool catalog_knows_database(const struct catalog *catalog, const char *db) {
+    const struct database *database = catalog_database(catalog, db);
+    return database && database->charset;
+}
+
 struct table_entry *catalog_entry(const struct catalog *catalog, const struct database *database,
                                   const char *table) {
     struct table_entry *entry = NULL;

@@ -20,6 +20,8 @@ void catalog_set_folding(struct catalog *catalog, bool folds_names);
 // Whether some table may exist whose definition is unknown.
 bool catalog_has_gaps(const struct catalog *catalog);
 
+bool catalog_knows_database(const struct catalog *catalog, const char *db);
+
 // NULL where unknown. Borrowed until the catalog next changes.
 const struct table_definition *catalog_find(const struct catalog *catalog, const char *db,
                                             const char *table);

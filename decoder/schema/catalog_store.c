@@ -4,7 +4,8 @@
 //   database: name, charset's name, is_listed (1), count (4), tables
 //   table:    name, count (4; 0 where unknown), and if known the charset's name and the columns
 //   column:   name, kind, width, scale, is_unsigned, is_generated (a byte each), key_part (2),
-//             count (2), labels; a label is 1 and a text, or 0 where it is not established
+//             count (2), and if there are labels, their charset's name and each of them
+//   label:    1 and a text, or 0 where it is not established
 #include "decoder/base/memory.h"
 #include "decoder/schema/catalog_internal.h"
 
@@ -26,6 +27,8 @@ static void add_column(struct buffer *out, const struct column_definition *colum
     buffer_add(out, type, sizeof type);
     buffer_add_little(out, column->key_part, 2);
     buffer_add_little(out, column->label_count, 2);
+    if (column->label_count)
+        add_charset(out, column->charset);
     for (size_t i = 0; i < column->label_count; i++) {
         buffer_add_little(out, column->labels[i].data != NULL, 1);
         if (column->labels[i].data)
@@ -82,7 +85,9 @@ static void take_column(struct cursor *stored, struct column_definition *column)
     column->is_generated = cursor_byte(stored);
     column->key_part = (uint16_t)cursor_uint(stored, 2);
     size_t count = 0;
-    for (uint64_t left = cursor_uint(stored, 2); left && !stored->failed; left--)
+    uint64_t left = cursor_uint(stored, 2);
+    column->charset = left ? take_charset(stored) : NULL;
+    for (; left && !stored->failed; left--)
         *ARRAY_PUSH(column->labels, count) =
             cursor_byte(stored) ? take_copy(stored) : (struct slice){0};
     column->label_count = (uint16_t)count;

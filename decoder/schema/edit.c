@@ -123,6 +123,7 @@ static void drop_label(struct slice *label) {
 
 void column_settle_labels(struct column_definition *column, const struct charset *charset, bool is_printed) {
     bool is_binary = charset == charset_of_collation(COLLATION_BINARY);
+    column->charset = column->label_count ? charset : NULL;
     bool doubts_marks = is_printed && (!charset || is_binary || charset_max_char_bytes(charset) == 4);
     for (size_t i = 0; i < column->label_count; i++) {
         struct slice *label = &column->labels[i];
@@ -134,6 +135,15 @@ void column_settle_labels(struct column_definition *column, const struct charset
         else
             label->length = length;
     }
+}
+
+// CONVERT TO leaves the labels' bytes as they are, and so changes what most of them say.
+static void convert_labels(struct column_definition *column, const struct charset *target) {
+    for (size_t i = 0; i < column->label_count; i++)
+        if (!letters_read_alike(column->charset, target, column->labels[i]))
+            drop_label(&column->labels[i]);
+    bool is_binary = column->charset == charset_of_collation(COLLATION_BINARY);
+    column->charset = column->label_count && column->charset && !is_binary ? target : NULL;
 }
 
 static const struct charset *chosen(struct charset_choice choice, const struct charset *unsaid,
@@ -156,10 +166,12 @@ static struct table_definition *build(const struct draft *draft, const struct ta
         renamed.key_part = 0;
         struct column_definition *column = ARRAY_PUSH(result->columns, result->column_count);
         *column = column_definition_copy(&renamed);
-        if (slot->edit && slot->edit->op != EDIT_RENAME)
-            column_settle_labels(column, chosen(slot->edit->charset, result->charset, database), slot->edit->is_printed);
-        if (edit->conversion.kind)
-            column_settle_labels(column, target, false);
+        bool is_defined = slot->edit && slot->edit->op != EDIT_RENAME;
+        if (is_defined)
+            column_settle_labels(column, chosen(slot->edit->charset, result->charset, database),
+                                 slot->edit->is_printed);
+        if (edit->conversion.kind && !(is_defined && column->charset == target))
+            convert_labels(column, target);
     }
     return result;
 }

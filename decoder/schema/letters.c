@@ -74,3 +74,14 @@ bool letters_survive(const struct charset *charset, struct slice text) {
     }
     return true;
 }
+
+static bool extends_ascii(const struct charset *charset) {
+    return charset->encoding == ENCODING_UTF8 || charset->encoding >= ENCODING_SINGLE;
+}
+
+bool letters_read_alike(const struct charset *from, const struct charset *to, struct slice text) {
+    if (!from || !to || from == to)
+        return from && to;
+    bool is_ascii = extends_ascii(from) && extends_ascii(to) && letters_survive(NULL, text);
+    return (is_ascii || (charset_is_utf8(from) && charset_is_utf8(to))) && letters_survive(to, text);
+}

@@ -11,3 +11,5 @@ bool letters_match(const char *a, const char *b);
 // Whether `text` comes back unchanged from being stored in `charset`. For a charset that is not
 // known, NULL, that is so of ASCII alone.
 bool letters_survive(const struct charset *charset, struct slice text);
+// Whether the bytes that spell `text` in one charset spell it in the other too. Either may be NULL.
+bool letters_read_alike(const struct charset *from, const struct charset *to, struct slice text);

@@ -65,7 +65,7 @@ def follow(server, *options, status=0, password=PASSWORD):
     if status == 0:
         assert result.records[-1]["after"] == {"id": 1}
     else:
-        assert result.stderr.count("error:") == 1 and PASSWORD not in result.stderr
+        assert result.stderr.count("binlogd: error:") == 1 and PASSWORD not in result.stderr
     return result.stderr
 
 
@@ -108,7 +108,9 @@ def test_client_certificates(server, pki):
 
 
 @pytest.mark.parametrize("method", ["caching_sha2_password", "sha256_password", "mysql_native_password"])
-def test_password_methods(method, server):
+def test_password_methods(method, server, tmp_path, monkeypatch):
+    (tmp_path / "leaks").write_text("leak:mysql_optionsv\n")  # MariaDB's never frees the key's path
+    monkeypatch.setenv("LSAN_OPTIONS", f"suppressions={tmp_path / 'leaks'}")
     plain = ("--ssl-mode", "disabled")
     own_key = ("--server-public-key-path", server.datadir / "public_key.pem")
     for options in ((), (*plain, "--get-server-public-key"), (*plain, *own_key)):

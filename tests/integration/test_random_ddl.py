@@ -175,7 +175,7 @@ def test_names_are_right_after_every_statement(version, folds, private_server, t
                 expected.append((name, read_table(server, *name), statement))
                 execute(probe, emptying)
 
-    records = server.catch_up("--state-dir", tmp_path, "--exclude", "x.y", seconds=1800)
+    records = server.catch_up("--state-dir", tmp_path, "--unknown-names", "positional", seconds=1800)
     inserts = [record for record in records if record["op"] == "insert"]
     expected = [entry for entry in expected if entry[1].rows]
     assert len(inserts) == len(expected) > COUNT / 2

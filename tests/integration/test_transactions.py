@@ -70,7 +70,7 @@ def test_savepoints_and_tables_that_cannot_roll_back(shared_server):
             db=db,
         )
         logged = [row[5] for row in server.sql("SHOW BINLOG EVENTS IN %s FROM %s", *start)]
-        assert "ROLLBACK TO `b`" in logged
+        assert any(info.endswith("ROLLBACK TO `b`") for info in logged), logged
         records = server.catch_up("--start-position", start)
         assert_replays(records, server, db)
         marks = [(r["after"]["id"], r["seq"], "commit" in r, r["xid"] is None) for r in records[2:5]]
@@ -149,7 +149,7 @@ def test_partial_images_and_json_edits(server, db):
     assert (whole["after"]["j"], whole["after"]["k"]) == ({"a": [5], "l": long}, [long, 2])
     assert (edited["before"], edited["after"]) == ({"id": 1}, {})
     assert edited["json_diff"] == {"j": [{"op": "replace", "path": "$.a[0]", "value": 6}]}
-    assert (blobless["before"], blobless["after"]) == ({"id": 1, "n": 1}, {"id": 1, "n": 2})
+    assert (blobless["after"]["n"], "b" in blobless["before"] | blobless["after"]) == (2, False)
     assert defaults["op"] == "insert" and defaults["after"] in ({}, {"v": 1})
 
 

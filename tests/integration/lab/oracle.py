@@ -57,8 +57,8 @@ READERS: dict[str, tuple[str, Any]] = {
     for data_types, expression, convert in (
         ("tinyint smallint mediumint int bigint year bit", "{} + 0", int),
         ("decimal", "{} + 0", bytes.decode),
-        ("float", "CAST({} AS DOUBLE)", _shortest_single),
-        ("double", "CAST({} AS DOUBLE)", float),
+        ("float", "CAST({} * 1e0 AS JSON)", _shortest_single),  # other casts drop digits
+        ("double", "CAST({} * 1e0 AS JSON)", float),
         ("date time datetime enum", AS_TEXT, bytes.decode),
         ("char varchar tinytext text mediumtext longtext", AS_TEXT, bytes.decode),
         ("timestamp", AS_TEXT, lambda data: data.decode().replace(" ", "T") + "Z"),

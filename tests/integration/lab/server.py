@@ -246,6 +246,10 @@ class Server:
         address = ["--host", self.host, "--port", str(port or self.port)]
         return [*address, "--user", USER, "--password-file", str(self.password_file)]
 
+    def start_command(self, command: str, *arguments: object) -> Process:
+        """A binlogd command against this server, in the background."""
+        return Process(command, *self.login(), *arguments)
+
     def tail(self, *arguments: object, port: int | None = None, **keywords: Any) -> Process:
         """`binlogd tail` in the background."""
         return Process("tail", *self.login(port), *arguments, **keywords)

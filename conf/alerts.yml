@@ -1,0 +1,43 @@
+# Prometheus alert rules. They expect binlogd's --http-listen address in a job named "binlogd".
+groups:
+  - name: binlogd
+    rules:
+      - alert: BinlogdDown
+        expr: up{job="binlogd"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "binlogd on {{ $labels.instance }} is not running; after status 2 or 3 its log says what to do"
+      - alert: BinlogdUnhealthy
+        expr: binlogd_healthy == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "binlogd on {{ $labels.instance }} has lost its server or its output; see /status"
+      - alert: BinlogdLagging
+        expr: binlogd_lag_seconds > 300
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "binlogd on {{ $labels.instance }} is {{ $value | humanizeDuration }} behind"
+      - alert: BinlogdCheckpointStale
+        expr: binlogd_checkpoint_age_seconds > 300 and binlogd_connected == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "binlogd on {{ $labels.instance }} cannot make its progress durable"
+      - alert: BinlogdReconnecting
+        expr: increase(binlogd_reconnects_total[15m]) > 10
+        labels: {severity: warning}
+        annotations:
+          summary: "binlogd on {{ $labels.instance }} keeps losing its server"
+      - alert: BinlogdUnknownNames
+        expr: increase(binlogd_unknown_names_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "binlogd on {{ $labels.instance }} has delivered rows with numbered columns"
+      - alert: BinlogdPreparedXa
+        expr: min_over_time(binlogd_parked_xa_transactions[1h]) > 0
+        labels: {severity: info}
+        annotations:
+          summary: "An XA transaction may be stuck in the prepared state; see XA RECOVER"

@@ -1,0 +1,92 @@
+"""--output redis://, against a real Redis."""
+
+import random
+import time
+
+import pytest
+
+from lab import assert_replays, free_port
+from lab.brokers import Redis
+from lab.traffic import Writers, count_to, ids, read_status
+
+
+@pytest.fixture
+def redis(tmp_path):
+    with Redis(tmp_path / "redis") as started:
+        yield started
+
+
+def test_exactly_once_through_kills_of_either_side(server, db, redis, tmp_path):
+    start = server.position()
+    server.sql(f"CREATE TABLE t {Writers.COLUMNS}", db=db)
+    options = ("--state-dir", tmp_path / "state", "-o", redis.output, "--start-position", start)
+    chance = random.Random(1)
+    with Writers(server, db, 1, pause_s=0):
+        for round_number in range(9):
+            with server.tail(*options, "--checkpoint-interval", 0.1) as daemon:
+                daemon.wait_log("following")
+                time.sleep(chance.uniform(0, 0.25))
+                if round_number % 3 == 0:
+                    redis.crash()
+                    daemon.wait_log("trying again from the checkpoint")
+                    redis.start()
+                    daemon.wait_log("following", 2)
+    server.catch_up(*options)
+    assert redis.records() == server.catch_up("--start-position", start)
+    assert_replays(redis.records(), server, db)
+
+
+def test_a_redis_that_comes_back_behind(server, db, tmp_path):
+    server.sql("CREATE TABLE t (id INT)", db=db)
+    with Redis(tmp_path / "redis", "--appendonly", "no") as redis:
+        state = ("--state-dir", tmp_path / "state", "-o", redis.output)
+        daemon = server.tail(*state, "--checkpoint-interval", 0.05)
+        daemon.wait_log("following")
+        server.sql("INSERT INTO t VALUES (1)", db=db)
+        daemon.wait_until(redis.records, "the first row")
+        redis.client.save()
+        server.sql("INSERT INTO t VALUES (2)", db=db)
+        daemon.wait_until(lambda: read_status(state[1])["pos"] == server.position().pos, "a checkpoint")
+        redis.crash()
+        redis.start()
+        assert "behind the checkpoint" in daemon.wait(3).stderr
+        last = redis.records()[-1]
+        server.run("seek", *state, "--start-position", f"{last['file']}:{last['pos']}")
+        server.catch_up(*state)
+        assert ids(redis.records()) == [1, 2]
+
+
+def test_a_full_redis_is_waited_for(server, db, redis, tmp_path):
+    start = server.position()
+    server.sql(f"CREATE TABLE t (id INT, v TEXT); INSERT INTO t SELECT i, SPACE(999) FROM {count_to(5000)}", db=db)
+    redis.client.config_set("maxmemory", "4mb")
+    daemon = server.tail("--state-dir", tmp_path / "state", "-o", redis.output, "--start-position", start, "--stop-at-end")
+    daemon.wait_log("OOM")
+    redis.client.config_set("maxmemory", "0")
+    daemon.wait()
+    assert ids(redis.records()) == list(range(1, 5001))
+
+
+def test_password_cap_and_refusals(server, db, tmp_path):
+    start = server.position()
+    server.sql(f"CREATE TABLE t (id INT); INSERT INTO t SELECT i FROM {count_to(900)}", db=db)
+    (tmp_path / "right").write_text("open sesame\n")
+    (tmp_path / "wrong").write_text("open barley\n")
+    with Redis(tmp_path / "redis", password="open sesame") as redis:
+
+        def deliver(password, state="state", output=redis.output, status=0):
+            secret = ("--redis-password-file", tmp_path / password, "--redis-max-length", 100)
+            places = ("--state-dir", tmp_path / state, "-o", output, "--start-position", start)
+            log = server.run("tail", "--stop-at-end", *secret, *places, status=status).stderr
+            assert "open " not in log
+            return log
+
+        assert "WRONGPASS" in deliver("wrong", status=2)
+        deliver("right")
+        assert ids(redis.records())[-1] == 900 and 100 <= len(redis.records()) < 300
+        deliver("right", "second")
+        assert "another binlogd" in deliver("right", status=3)
+        redis.client.set("text", "x")
+        assert "WRONGTYPE" in deliver("right", "third", redis.output.replace("changes", "text"), 2)
+        assert "takes no credentials" in deliver("right", "third", "redis://:open sesame@host/s", 2)
+        assert "cannot reach" in deliver("right", "third", f"redis://127.0.0.1:{free_port()}/s", 1)

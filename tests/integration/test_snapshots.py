@@ -1,0 +1,213 @@
+"""Copies of existing rows, interleaved with the stream."""
+
+import random
+import re
+import time
+
+import pytest
+
+from lab import FULL, GTID, NO_GTID, assert_replays, execute, read_table, replay, run
+from lab.cases import VALUE_CASES
+from lab.traffic import Writers, count_to, file_records, ids, read_status
+from lab.values import load_random_values
+
+ROW_TEXT = {
+    "json": rb'(?m)^\{"op":"(?:insert|snapshot)",("db".*?),"gtid".*?("pk":.*?)(?:,"commit":true)?\}$',
+    "maxwell": rb'(?m)^\{("database".*?),"type":"(?:bootstrap-)?insert".*?("data":.*)$',
+    "debezium": rb'(?m)^\{"before":null,("after":.*),"source":.*"op":"[cr]".*?(,"raw".*)?\}$',
+    "text": rb"(?m)^  (?:insert|snapshot) (.*)$",
+}
+
+
+def copy(server, db, *options, **keywords):
+    return server.run("tail", "--snapshot", "--stop-at-end", "--include", f"{db}.*", *options, **keywords)
+
+
+def assert_copies_equal_inserts(server, db, tmp_path):
+    """Puts each table's rows in again, and holds those records against the copy's."""
+    start = server.position()
+    with server.connect(db) as session:
+        execute(session, "SET sql_mode = 'ALLOW_INVALID_DATES,NO_AUTO_VALUE_ON_ZERO'")
+        for (name,) in execute(session, "SHOW TABLES"):
+            execute(session, f"SET sql_log_bin = 0; CREATE TEMPORARY TABLE held LIKE {name}")
+            execute(session, f"INSERT INTO held TABLE {name}; DELETE FROM {name}; SET sql_log_bin = 1")
+            execute(session, f"INSERT INTO {name} TABLE held; DROP TEMPORARY TABLE held")
+    (tmp_path / "key").write_text("0123456789abcdef" * 2)
+    hashing = ("--hash-column", f"{db}.*.*", "--hash-key-file", tmp_path / "key")
+    for form, more in [*((form, ()) for form in ROW_TEXT), ("json", hashing)]:
+        options = ("--format", form, "--topic-prefix", "p", *more)
+        streamed = server.run("tail", "--start-position", start, "--stop-at-end", *options).stdout
+        copied = copy(server, db, *options, "--snapshot-chunk-rows", 50).stdout
+        rows = sorted(re.findall(ROW_TEXT[form], streamed))
+        assert rows and sorted(re.findall(ROW_TEXT[form], copied)) == rows, form
+
+
+@pytest.mark.parametrize("metadata", [(), FULL], ids=["stock", "full"])
+@pytest.mark.parametrize("case", VALUE_CASES, ids=str)
+def test_a_copied_row_is_what_the_stream_gives(case, metadata, shared_server, tmp_path):
+    server = shared_server(*GTID, *metadata, version=case.version)
+    with server.database() as db:
+        case.load(server, db)
+        if case.name == "value-large":
+            assert_replays(copy(server, db).records, server, db)
+        else:
+            assert_copies_equal_inserts(server, db, tmp_path)
+
+
+@pytest.mark.client_library
+def test_random_values(version, server, db, tmp_path):
+    load_random_values(server, db, 7, 120)
+    assert_copies_equal_inserts(server, db, tmp_path)
+
+
+KEYS = {
+    "unsigned": ("k BIGINT UNSIGNED, PRIMARY KEY (k)", "18446744073709551615 - i"),
+    "composite": ("a INT, k CHAR(3), PRIMARY KEY (a DESC, k)", "i % 7 - 3, HEX(i)"),
+    "caseless": ("k VARCHAR(9) COLLATE utf8mb4_de_pb_0900_ai_ci PRIMARY KEY", "CONCAT(ELT(1 + i % 5, 'ä', 'Ad', 'af', '\\\\', '\\''), i)"),
+    "latin1": ("k VARCHAR(9) COLLATE latin1_german2_ci PRIMARY KEY", "CONCAT(ELT(1 + i % 3, 'ß', 'St', 'Ö'), i)"),
+    "utf16": ("k VARCHAR(9) COLLATE utf16_bin PRIMARY KEY", "CONCAT(ELT(1 + i % 3, '😀', 'ｚ', 'a'), i)"),
+    "binary": ("k BINARY(4) PRIMARY KEY", "UNHEX(HEX(i * 256))"),
+    "enum": ("e ENUM('z', '1', 'a'), k BIT(64), PRIMARY KEY (e, k)", "1 + i % 3, ~i"),
+    "real": ("k FLOAT, d DECIMAL(30,20), PRIMARY KEY (k, d)", "i % 9 / 7, i / 1e19"),
+    "times": ("k TIMESTAMP(6), t TIME(1), PRIMARY KEY (k, t)", "FROM_UNIXTIME(9 + i % 5 / 3), SEC_TO_TIME(i - 50.5)"),
+    "unique": ("k INT NOT NULL UNIQUE, h INT DEFAULT 4 INVISIBLE", "-i"),
+    "prefix": ("k TEXT, PRIMARY KEY (k(9))", "i"),
+    "none": ("k INT, UNIQUE (k), g INT AS (k + 1) INVISIBLE", "NULL"),
+}
+
+
+def test_every_kind_of_key(server, db):
+    for name, (columns, values) in KEYS.items():
+        server.sql(f"CREATE TABLE `{name}` ({columns}); INSERT INTO `{name}` SELECT {values} FROM {count_to(99)}", db=db)
+    server.sql("CREATE TABLE `empty` (k INT KEY); CREATE TABLE bare (k INT); CREATE VIEW v AS SELECT 1", db=db)
+    end = server.position()
+    result = copy(server, db, "--snapshot-chunk-rows", 7)
+    assert_replays(result.records, server, db)
+    assert result.stderr.count("no usable key") == 3 and server.position() == end
+    for name in (*KEYS, "empty", "bare"):
+        own = [r for r in result.records if r["table"] == name]
+        rows = 99 * (name in KEYS)
+        assert [r["op"] for r in own] == ["snapshot_begin", *["snapshot"] * rows, "snapshot_end"]
+        assert {(r["gtid"], r["xid"], r["file"], r["pos"]) for r in own} == {(None, None, *end)}
+        assert all((r["seq"] == 6) == ("commit" in r) for r in own[1:-2])
+
+
+def test_chunks_are_bounded_in_bytes(server, db):
+    server.sql(f"CREATE TABLE t (id INT KEY, v TEXT); INSERT INTO t SELECT i, REPEAT('x', i * 99) FROM {count_to(200)}", db=db)
+    records = copy(server, db, "--snapshot-chunk-size", "50K").records
+    assert ids(records) == list(range(1, 201))
+    size = 0
+    for record in records[1:-1]:
+        size = len(record["after"]["v"]) + (size if record["seq"] else 0)
+        assert size < (50 << 10) + len(record["after"]["v"])
+
+
+def test_only_new_or_requested_tables_are_copied(server, db, tmp_path):
+    for name in "abc":
+        server.sql(f"CREATE TABLE {name} (id INT KEY); INSERT INTO {name} VALUES (1)", db=db)
+
+    def copied(pattern):
+        options = ("--snapshot", "--state-dir", tmp_path, "--include", f"{db}.{pattern}")
+        return [r["table"] for r in server.catch_up(*options) if r["op"] == "snapshot"]
+
+    assert copied("a") == ["a"] and copied("a") == []
+    assert copied("[ab]") == ["b"]
+    server.sql("CREATE TABLE d (id INT KEY); INSERT INTO d VALUES (1)", db=db)
+    assert copied("[bc]") == ["c"] and copied("[ab]") == ["a"]
+
+    daemon = server.tail("--state-dir", tmp_path, "--include", f"{db}.*")
+    daemon.wait_log("following")
+    run("snapshot", "--state-dir", tmp_path, f"{db}.missing", "other.t", f"{db}.b")
+    assert [r["op"] for r in daemon.wait_records(3)] == ["snapshot_begin", "snapshot", "snapshot_end"]
+    assert daemon.stop().stderr.count("not copying") == 2
+    assert not list(tmp_path.glob("snapshot-request*"))
+    run("snapshot", "--state-dir", tmp_path, "nodot", status=2)
+
+
+def test_a_kill_costs_no_more_than_the_chunks_since_the_checkpoint(server, db, tmp_path):
+    server.sql(f"CREATE TABLE t (id INT KEY); INSERT INTO t SELECT i FROM {count_to(5000)}", db=db)
+    state = ("--state-dir", tmp_path, "--include", f"{db}.t", "--snapshot")
+    daemon = server.tail(*state, "--snapshot-rate", 500, "--checkpoint-interval", 0.05)
+    daemon.wait_log("following")
+    daemon.wait_until(lambda: (read_status(tmp_path)["snapshot"]["rows"] or 0) >= 200, "progress")
+    daemon.kill()
+    saved = read_status(tmp_path)["snapshot"]
+    assert f"{db}.t, {saved['rows']} rows so far" in run("status", "--state-dir", tmp_path).text
+    rest = server.catch_up(*state)
+    assert ids(rest) == list(range(saved["rows"] + 1, 5001)) and rest[0]["op"] == "snapshot"
+    assert saved["tables_left"] == 1 and read_status(tmp_path)["snapshot"]["tables_left"] == 0
+
+
+DDL = [
+    "ALTER TABLE {t} MODIFY note VARCHAR(30{n})",
+    "ALTER TABLE {t} DROP PRIMARY KEY, ADD PRIMARY KEY (id DESC)",
+    "ALTER TABLE {t} FORCE",
+    "TRUNCATE small",
+]
+
+
+@pytest.mark.parametrize(
+    ("gtids", "image", "seed"), [(GTID, "FULL", 1), (NO_GTID, "FULL", 2), (GTID, "MINIMAL", 3)], ids=str
+)
+def test_converges_under_writers_and_kills(gtids, image, seed, private_server, tmp_path):
+    """The delay keeps each commit logged but invisible for a while."""
+    server = private_server(*gtids, "--binlog-group-commit-sync-delay=2000")
+    server.sql("CREATE DATABASE d")
+    tables = {"t": 1500, "small": 200, "u": 1500}
+    for name, count in tables.items():
+        server.sql(f"CREATE TABLE {name} {Writers.COLUMNS}", db="d")
+        server.sql(f"INSERT INTO {name} SELECT i, 0, 'old' FROM {count_to(count)} WHERE i % 3", db="d")
+    options = ["--snapshot", "--state-dir", tmp_path / "state", "-o", f"file:{tmp_path / 'out'}"]
+    options += ["--snapshot-chunk-rows", 100, "--checkpoint-interval", 0.02]
+    chance, setup = random.Random(seed), f"SET binlog_row_image = {image}"
+    with Writers(server, "d", seed, list(tables), keys=1500, extras=DDL, setup=setup, pause_s=0):
+        for _ in range(8):
+            with server.tail(*options, "--snapshot-rate", 1500) as daemon:
+                daemon.wait_log("following")
+                time.sleep(chance.uniform(0, 0.3))
+        server.catch_up(*options)
+    server.catch_up(*options)
+    records = file_records(tmp_path / "out")
+    assert_replays(records, server, "d", strict=False)
+    changes = [(r["gtid"], r["file"], r["pos"], r["seq"]) for r in records if "snapshot" not in r["op"]]
+    assert len(changes) == len(set(changes)) > 100
+
+
+@pytest.mark.parametrize("gtids", [GTID, NO_GTID], ids=["gtid", "no_gtid"])
+def test_a_commit_that_is_logged_but_not_yet_visible(gtids, private_server, tmp_path):
+    """The delay comes between the two."""
+    server = private_server(*gtids)
+    server.sql("CREATE DATABASE d; CREATE TABLE d.t (id INT KEY, v INT); INSERT INTO d.t VALUES (1, 0), (2, 0)")
+    server.catch_up("--state-dir", tmp_path)
+    before = server.position()
+    server.sql("SET GLOBAL binlog_group_commit_sync_delay = 1000000")
+    writer = server.connect()
+    writer._execute_command(3, "DELETE FROM d.t WHERE id = 1")  # without waiting for the answer
+    while server.position() == before:
+        continue
+    assert server.value("SELECT COUNT(*) FROM d.t") == 2
+    records = server.catch_up("--snapshot")
+    assert replay(records)["d", "t"] == [{"id": 2, "v": 0}]
+
+
+def test_a_table_without_a_key_under_writers(server, db):
+    server.sql(f"CREATE TABLE t (id INT, n INT, note TEXT); INSERT INTO t SELECT i, 0, '' FROM {count_to(3000)}", db=db)
+    with Writers(server, db, 4, pause_s=0.02):
+        daemon = server.tail("--snapshot", "--include", f"{db}.t")
+        daemon.wait_log("copied")
+    server.sql("INSERT INTO t VALUES (-1, 0, '')", db=db)
+    daemon.wait_until(lambda: ids(daemon.records)[-1] == -1, "the last row")
+    records = daemon.stop().records
+    begin = [record["op"] for record in records].index("snapshot_begin")
+    assert_replays(records[begin:], server, db)
+
+
+def test_a_table_renamed_or_dropped_while_it_is_copied(server, db):
+    for name in "tu":
+        server.sql(f"CREATE TABLE {name} (id INT KEY); INSERT INTO {name} SELECT i FROM {count_to(900)}", db=db)
+    daemon = server.tail("--snapshot", "--include", f"{db}.*", "--snapshot-rate", 600)
+    daemon.wait_records(50)
+    server.sql("RENAME TABLE t TO renamed; DROP TABLE u", db=db)
+    daemon.wait_log(f'copied "{db}.renamed"')
+    read_table(server, db, "renamed").assert_holds(replay(daemon.stop().records)[db, "renamed"])
+    assert [r["table"] for r in daemon.records if r["op"] == "snapshot_end"] == ["renamed"]
