@@ -7,6 +7,7 @@
 #   make lint          formatters and static checks; `make format` rewrites
 #   make fuzz          each fuzz target for FUZZ_SECONDS; ONLY=name picks some
 #   make soak          a long run with faults; ARGS goes to tests/soak/soak.py
+#   make test-large    a log past 4 GiB, and a very large row
 #   make bench         the benchmarks; ONLY=section picks some, ARGS goes to tests/bench/bench.py
 #
 # ARGS also goes to pytest: make test-integration ARGS='-k checkpoint'
@@ -108,6 +109,10 @@ soak: packages-test
 	+@$(SUBMAKE) programs
 	$(LAB) tests/soak/soak.py $(ARGS)
 
+test-large: packages-test
+	+@$(SUBMAKE) programs
+	$(LAB) tests/soak/large.py
+
 bench: packages-test
 	+@$(SUBMAKE) programs probes
 	@$(LAB) tests/bench/bench.py $(ARGS) $(ONLY)
@@ -141,4 +146,4 @@ format: packages-lint
 	$(RUFF) format --quiet
 
 .PHONY: programs probes test test-unit test-integration test-oracle test-fuzz test-tsan fuzz \
-	run-unit run-fuzz demo soak bench lint lint-format lint-python lint-shell format
+	run-unit run-fuzz demo soak test-large bench lint lint-format lint-python lint-shell format

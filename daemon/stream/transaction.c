@@ -44,11 +44,6 @@ static bool take_xa_outcome(struct transaction *transaction, struct slice sql, c
     return true;
 }
 
-static bool ends_with(struct slice text, const char *suffix) {
-    size_t length = strlen(suffix);
-    return text.length >= length && memcmp(text.data + text.length - length, suffix, length) == 0;
-}
-
 // The server spells the framing statements itself, always alike.
 static enum taken take_query(struct transaction *transaction, const struct event *event,
                              enum keeping *kept_from, struct fault *fault) {
@@ -78,7 +73,7 @@ static enum taken take_query(struct transaction *transaction, const struct event
     // CREATE TABLE ... SELECT. Unlike other DDL, it has no xid of its own.
     transaction->is_group |= !query_has(&query, QUERY_XID) &&
                              slice_starts_with(sql, "CREATE TABLE") &&
-                             ends_with(sql, " START TRANSACTION");
+                             slice_ends_with(sql, " START TRANSACTION");
     return transaction->is_group ? TAKEN_INSIDE : TAKEN_LAST;
 }
 

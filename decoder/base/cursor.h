@@ -38,6 +38,11 @@ static inline bool slice_starts_with(struct slice slice, const char *prefix) {
     return slice.length >= length && slice_is(slice_of(slice.data, length), prefix);
 }
 
+static inline bool slice_ends_with(struct slice slice, const char *suffix) {
+    size_t length = strlen(suffix);
+    return slice.length >= length && slice_is(slice_of(slice.data + slice.length - length, length), suffix);
+}
+
 // Unchecked loads of 0 to 8 bytes.
 static inline uint64_t load_little(const uint8_t *data, size_t width) {
     uint64_t value = 0;

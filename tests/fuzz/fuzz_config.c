@@ -1,13 +1,11 @@
 // Any bytes as a config file, through to the values that its lines give.
 #include "daemon/config/config_file.h"
 #include "daemon/config/values.h"
+#include "tests/fuzz/fuzz.h"
 
-#include <assert.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     int fd = memfd_create("config", 0);

@@ -217,6 +217,7 @@ def test_a_damaged_event(private_server, tmp_path):
     assert ids(stopped.records) == [1] and "fails its CRC32" in stopped.stderr
     assert read_status(tmp_path)["pos"] == good.pos
     assert "skips" in server.run("seek", "--state-dir", tmp_path, "--start-position", bad).text
+    assert read_status(tmp_path)["gtid_set"].endswith(":1-4")
     assert ids(server.catch_up("--state-dir", tmp_path)) == [3]
 
 

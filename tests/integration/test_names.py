@@ -83,10 +83,12 @@ def test_the_clients_charset(charset, codec, name, server, db):
         execute(session, f"SET NAMES {charset}")
         table = f"CREATE TABLE {name} ({name} ENUM('{name}', 'b') COMMENT '{name[0]}', z INT)"
         execute(session, f"{table}; INSERT INTO {name} VALUES (1, 2)".encode(codec))
-    server.sql(f"DROP TABLE `{name}`", db=db)
+        execute(session, f"CREATE TABLE copy AS TABLE {name}; DROP TABLE copy, {name}".encode(codec))
     records = server.catch_up("--start-position", start)
     assert records[0]["sql"] == table and records[0]["tables"] == [{"db": db, "table": name}]
     assert (records[1]["table"], records[1]["after"]) == (name, {name: name, "z": 2})
+    assert records[3]["after"] == records[1]["after"] and name in records[2]["sql"]
+    assert [named["table"] for named in records[4]["tables"]] == ["copy", name]
 
 
 def test_labels_that_cannot_be_established_are_numbers(server, db):

@@ -184,7 +184,9 @@ def test_names_are_right_after_every_statement(version, folds, private_server, t
         row = image(record, "after")
         assert ((record["db"], record["table"]), record["pk"]) == (name, table.pk), statement
         for column, data_type in table.types.items():
-            if data_type in ("enum", "set") and isinstance(row.get(column), int):
+            # After CONVERT TO, the server cannot read some of its own labels, and gives NULL.
+            is_vague = isinstance(row.get(column), int) or table.rows[0][column] is None
+            if data_type in ("enum", "set") and is_vague:
                 row[column] = table.rows[0][column]
                 unlabelled += 1
         table.assert_holds([row], statement)

@@ -38,10 +38,11 @@ def assert_undoes_and_redoes(server, db, accident):
 def blank_and_delete(server, db):
     steps = ["SET sql_mode = 'ALLOW_INVALID_DATES'"]
     for name, table in read_tables(server, db).items():
+        name, order = quote(name), f"ORDER BY {quote(table.pk[0])} DESC" if table.pk else ""
         blanks = ", ".join(f"{quote(column)} = NULL" for column in table.types if column not in table.pk)
         half = max(1, len(table.rows) // 2)
         steps += [f"UPDATE IGNORE {name} SET {blanks} LIMIT {half}"] * bool(blanks)
-        steps += [f"DELETE FROM {name} {'ORDER BY ' + table.pk[0] + ' DESC' if table.pk else ''} LIMIT {half}"]
+        steps += [f"DELETE FROM {name} {order} LIMIT {half}"]
     return "; ".join(steps)
 
 

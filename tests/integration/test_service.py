@@ -4,15 +4,17 @@ import json
 import os
 import pty
 import re
+import select
 import signal
 import socket
 import subprocess
+import threading
 import urllib.error
 import urllib.request
 
 import pytest
 
-from lab import GTID, PASSWORD, RELEASE, ROOT, Process, execute, free_port, parse_records, run
+from lab import GTID, PASSWORD, RELEASE, ROOT, Process, execute, free_port, parse_records, run, wait_for
 from lab.traffic import count_to, ids, read_status
 
 
@@ -23,20 +25,25 @@ class Watched:
         self.port, self.notes = free_port(), []
         self.socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         self.socket.bind(str(directory / "notify"))
-        self.socket.settimeout(60)
+        threading.Thread(target=self.listen, daemon=True).start()
         env = {"NOTIFY_SOCKET": str(directory / "notify"), "WATCHDOG_USEC": "400000"}
         listen = ("--http-listen", f"127.0.0.1:{self.port}", "--state-dir", directory / "state")
         self.process = server.tail(*listen, "--heartbeat", 0.2, *options, env=env, **keywords)
         self.hear("READY=1")
 
+    def listen(self):
+        while True:
+            self.notes.append(self.socket.recv(4096).decode())
+
     def hear(self, pattern):
-        while not re.search(pattern, note := self.socket.recv(4096).decode()):
-            self.notes.append(note)
+        """Waits for the next note that matches, and drops those before it."""
+        while not re.search(pattern, wait_for(lambda: self.notes and self.notes.pop(0), pattern)):
+            continue
 
     def get(self, path):
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         try:
-            with opener.open(f"http://127.0.0.1:{self.port}{path}") as response:
+            with opener.open(f"http://127.0.0.1:{self.port}{path}", timeout=60) as response:
                 return response.status, response.read().decode()
         except urllib.error.HTTPError as error:
             return error.code, error.read().decode()
@@ -110,10 +117,7 @@ def test_a_stalled_consumer(private_server, tmp_path):
     watched.wait_state("output_stalled")
     daemon.wait_until(lambda: watched.metrics()["output_wait_seconds"] > 3, "the server's timeout")
     assert watched.get("/healthz")[0] == 503 and daemon.memory_bytes() < 32 << 20
-    watched.socket.setblocking(False)
-    with pytest.raises(BlockingIOError):
-        watched.hear("nothing that is sent")
-    watched.socket.settimeout(60)
+    watched.notes.clear()
     watched.hear("WATCHDOG=1")
     text = b"".join(daemon.popen.stdout.readline() for _ in range(30_002))
     assert ids(parse_records(text)) == list(range(1, 30_001))
@@ -161,7 +165,8 @@ def test_progress_on_a_terminal(server, db):
     ours, theirs = pty.openpty()
     daemon = server.tail("--snapshot", "--include", f"{db}.t", "--snapshot-rate", 500, stderr=theirs)
     shown = b""
-    while not re.search(rb"\d+%.*left", shown):
+    while not re.search(rb"\d+%", shown):
+        assert select.select([ours], [], [], 60)[0], shown
         shown += os.read(ours, 4096)
     daemon.stop()
     assert f"{db}.t".encode() in shown

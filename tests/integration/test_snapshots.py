@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from lab import FULL, GTID, NO_GTID, assert_replays, execute, read_table, replay, run
+from lab import FULL, GTID, NO_GTID, assert_replays, execute, quote, read_table, replay, run
 from lab.cases import VALUE_CASES
 from lab.traffic import Writers, count_to, file_records, ids, read_status
 from lab.values import load_random_values
@@ -28,7 +28,7 @@ def assert_copies_equal_inserts(server, db, tmp_path):
     start = server.position()
     with server.connect(db) as session:
         execute(session, "SET sql_mode = 'ALLOW_INVALID_DATES,NO_AUTO_VALUE_ON_ZERO'")
-        for (name,) in execute(session, "SHOW TABLES"):
+        for name in [quote(row[0]) for row in execute(session, "SHOW TABLES")]:
             execute(session, f"SET sql_log_bin = 0; CREATE TEMPORARY TABLE held LIKE {name}")
             execute(session, f"INSERT INTO held TABLE {name}; DELETE FROM {name}; SET sql_log_bin = 1")
             execute(session, f"INSERT INTO {name} TABLE held; DROP TEMPORARY TABLE held")

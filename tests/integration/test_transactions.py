@@ -1,11 +1,12 @@
 """Every kind of transaction that a server can log, and what is selected of it."""
 
 import base64
+import re
 
 import pymysql
 import pytest
 
-from lab import GTID, NO_GTID, assert_replays, execute
+from lab import FULL, GTID, NO_GTID, assert_replays, execute, run
 from lab.traffic import count_to, ids, read_status
 
 TABLE = "CREATE TABLE t (id INT PRIMARY KEY, v TEXT)"
@@ -69,12 +70,38 @@ def test_savepoints_and_tables_that_cannot_roll_back(shared_server):
             ROLLBACK TO s; INSERT INTO t VALUES (9, ''); COMMIT""",
             db=db,
         )
-        logged = [row[5] for row in server.sql("SHOW BINLOG EVENTS IN %s FROM %s", *start)]
-        assert any(info.endswith("ROLLBACK TO `b`") for info in logged), logged
         records = server.catch_up("--start-position", start)
         assert_replays(records, server, db)
         marks = [(r["after"]["id"], r["seq"], "commit" in r, r["xid"] is None) for r in records[2:5]]
         assert marks == [(10, 0, True, True), (1, 0, False, False), (5, 1, True, False)]
+
+
+def test_rows_before_a_logged_rollback_are_dropped(private_server, tmp_path):
+    """Servers cut such rows from the log where they can, so the rollbacks are edited in."""
+    server = private_server("--binlog-checksum=NONE", *FULL)
+    server.sql(f"CREATE DATABASE d; USE d; {TABLE}")
+    steps = ["SAVEPOINT a", "SAVEPOINT b", "SAVEPOINT bbb", "SAVEPOINT AAA", "SAVEPOINT c", "SAVEPOINT ccc"]
+    work = "".join(f"INSERT INTO t (id) VALUES ({n}); {step}; " for n, step in enumerate(steps))
+    server.sql(f"BEGIN; {work} COMMIT", db="d")
+    edited = re.sub(rb"SAVEPOINT `(\w)\1\1`", rb"ROLLBACK TO `\1`", server.binlogs()[0].read_bytes())
+    records = run("decode", "-", stdin=edited).records[2:]
+    assert [(r["after"]["id"], r["seq"], "commit" in r) for r in records] == [(0, 0, False), (4, 1, True)]
+
+
+def test_savepoints_go_with_the_statements_that_they_undo(shared_server):
+    server = shared_server(*NO_GTID)
+    with server.database() as db:
+        server.sql(f"{TABLE}; CREATE TABLE m (id INT) ENGINE MyISAM", db=db)
+        start = server.position()
+        server.sql(
+            """SET binlog_format = STATEMENT;
+            BEGIN; DELETE FROM t; SAVEPOINT a; INSERT INTO m VALUES (1); ROLLBACK TO a; COMMIT;
+            BEGIN; DELETE FROM t; SAVEPOINT b; DELETE FROM t; COMMIT""",
+            db=db,
+        )
+        verbs = [record["sql"].split()[0] for record in server.catch_up("--start-position", start)]
+        assert verbs == ["DELETE", "SAVEPOINT", "INSERT", "ROLLBACK", "DELETE", "DELETE"]
+        assert server.catch_up("--start-position", start, "--exclude", f"{db}.*") == []
 
 
 def test_empty_transactions_move_the_checkpoint(server, tmp_path):

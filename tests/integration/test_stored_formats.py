@@ -1,0 +1,53 @@
+"""State and output that earlier releases stored must open whole. tests/fixtures has each format."""
+
+import json
+import shutil
+
+from lab import ROOT, execute, run
+from lab.traffic import file_records, read_status
+
+FIXTURES = ROOT / "tests/fixtures"
+UUID = "0b1b10d0-0000-4000-8000-000000000001"
+
+
+def server_like_the_fixtures(private_server, tmp_path):
+    """A replica that took over: it has the fixture's GTIDs and tables, but not its log."""
+    shutil.copytree(FIXTURES / "state-1", tmp_path, dirs_exist_ok=True)
+    server = private_server("--gtid-mode=ON", "--enforce-gtid-consistency=ON")
+    session = server.connect()
+    execute(session, "SET sql_log_bin = 0; CREATE DATABASE d; USE d")
+    execute(session, "CREATE TABLE t (other INT PRIMARY KEY, names ENUM('p', 'q'))")
+    execute(session, "CREATE TABLE u (id INT PRIMARY KEY); INSERT INTO u VALUES (1), (2), (3)")
+    execute(session, "SET sql_log_bin = 1; XA START 'x'; INSERT INTO t VALUES (99, 1); XA END 'x'; XA PREPARE 'x'")
+    server.sql("RESET MASTER; SET GLOBAL gtid_purged = %s", read_status(tmp_path / "state")["gtid_set"])
+    return server, session
+
+
+def test_state_and_file_output_of_format_1(private_server, tmp_path):
+    server, session = server_like_the_fixtures(private_server, tmp_path)
+    held = file_records(tmp_path / "out")
+    execute(session, "XA COMMIT 'x'; INSERT INTO t VALUES (3, 1)")
+    server.catch_up("--state-dir", "state", "-o", "file:out", "--snapshot", cwd=tmp_path)
+    records = file_records(tmp_path / "out")
+    fresh = records[len(held) :]
+    assert records[: len(held)] == held
+    # The names, the prepared row and the copy's place can only have come from the fixture.
+    assert [r["after"] for r in fresh if r["op"] == "insert"] == [{"id": 2, "e": "b"}, {"id": 3, "e": "é"}]
+    copied = [r["after"]["id"] for r in records if r["op"] == "snapshot" and r["table"] == "u"]
+    assert copied == [1, 2, 3] and "snapshot_begin" not in [r["op"] for r in fresh]
+
+
+def test_a_later_format_is_refused_untouched(tmp_path):
+    stored = json.loads((FIXTURES / "state-1/state/checkpoint").read_text()) | {"version": 99}
+    (tmp_path / "checkpoint").write_text(json.dumps(stored))
+    for command in (["status"], ["seek", "--start", "latest"]):
+        assert "Upgrade binlogd" in run(*command, "--state-dir", tmp_path, status=2).stderr
+
+
+def test_an_archive_of_format_1(server, tmp_path):
+    shutil.copy(FIXTURES / "archive-1.json", tmp_path / ".binlogd-archive")
+    assert "another server" in server.run("archive", tmp_path, status=3).stderr
+    claim = (tmp_path / ".binlogd-archive").read_text().replace(UUID, server.value("SELECT @@server_uuid"))
+    (tmp_path / ".binlogd-archive").write_text(claim)
+    server.run("archive", tmp_path, "--stop-at-end", "--start", "latest")
+    assert (tmp_path / server.position().file).stat().st_size == server.position().pos
