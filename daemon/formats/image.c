@@ -19,16 +19,21 @@ void image_keys_free(struct image_keys *keys) {
     free(keys->offsets);
 }
 
-static inline unsigned add_member(struct buffer *out, const struct table_shape *shape,
+__attribute__((always_inline)) static inline unsigned add_member(struct buffer *out, const struct table_shape *shape,
                                   const struct image_keys *keys, const struct cell *cells,
                                   size_t column) {
     const struct cell *cell = &cells[column];
     if (cell->state > CELL_NULL)
         return 0;
-    image_add_key(out, keys, column);
-    if (cell->state == CELL_VALUE)
+    char *at = image_put_key(out, keys, column);
+    if (cell->state == CELL_NULL) {
+        buffer_commit(out, mempcpy(at, "null", 4));
+    } else if (shape->columns[column].kind == COLUMN_INTEGER) {
+        buffer_commit(out, value_put_integer(at, &shape->columns[column], cell->bytes));
+    } else {
+        buffer_commit(out, at);
         return OUTCOME_BIT(value_add_json(out, &shape->columns[column], cell->bytes));
-    buffer_add_text(out, "null");
+    }
     return 0;
 }
 

@@ -13,15 +13,19 @@ struct image_keys {
 void image_keys_init(struct image_keys *keys, const struct table_shape *shape);
 void image_keys_free(struct image_keys *keys);
 
-static inline void image_add_key(struct buffer *out, const struct image_keys *keys, size_t column) {
+// Writes the key, with room for a number after it, and gives its end for the caller to commit.
+static inline char *image_put_key(struct buffer *out, const struct image_keys *keys, size_t column) {
     const char *key = keys->text.data + keys->offsets[column];
     size_t length = keys->offsets[column + 1] - keys->offsets[column];
-    char *at = buffer_reserve(out, length);
-    if (length <= 32) // a fixed width needs no call, and both buffers have the slack
-        memcpy(at, key, 32);
-    else
+    char *at = buffer_reserve(out, length + DIGITS_NUMBER_BYTES);
+    memcpy(at, key, 16); // a fixed width needs no call, and both buffers have the slack
+    if (length > 16)
         memcpy(at, key, length);
-    out->length += length;
+    return at + length;
+}
+
+static inline void image_add_key(struct buffer *out, const struct image_keys *keys, size_t column) {
+    buffer_commit(out, image_put_key(out, keys, column));
 }
 
 // Members were appended from `start` on, each with a comma in front: makes an object of them.

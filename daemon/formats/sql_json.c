@@ -74,8 +74,10 @@ static void add_literal(struct buffer *out, const char *keyword, const struct te
 }
 
 // MySQL 8.0 takes 8 hours off a TIME for every 32 as it puts it into a document.
-static void add_time(struct buffer *out, const struct temporal *time) {
+static void add_time(struct expression *expression, const struct temporal *time) {
     enum { HOURS_MAX = 838 };
+    struct buffer *out = expression->out;
+    expression->prints_otherwise |= time->hour >= 32;
     struct temporal padded = *time;
     padded.hour += time->hour < 32 ? 0 : (time->hour - 8) / 24 * 8;
     if (padded.hour == time->hour || padded.hour > HOURS_MAX) {
@@ -106,7 +108,7 @@ static bool add_temporal(struct expression *expression, const struct json_binary
         !temporal_unpack_number(&temporal, kind, (int64_t)load_little(value->bytes.data, 8)))
         return false;
     if (kind == COLUMN_TIME) {
-        add_time(out, &temporal);
+        add_time(expression, &temporal);
     } else if (value->opaque_type == OPAQUE_TIMESTAMP) {
         expression->needs_lax_mode |= temporal.year == 0;
         open_column(out);

@@ -147,9 +147,13 @@ bool expression_add_match(struct expression *expression, struct slice name,
         return expression_add_value(expression, column, bytes);
     }
     if (kind == COLUMN_JSON && match == MATCH_IDENTICAL) {
+        size_t start = out->length;
+        expression->prints_otherwise = false;
         add_around(out, "CAST(", name, " AS BINARY)");
         if (!add_comparison(expression, " = CAST(", column, bytes, " AS BINARY) AND "))
             return false;
+        if (expression->prints_otherwise)
+            out->length = start;
     }
     if ((kind == COLUMN_FLOAT || kind == COLUMN_DOUBLE) && match != MATCH_KEY &&
         real_of(column, bytes) == 0)

@@ -29,17 +29,18 @@ bool rows_parse(struct rows *rows, const struct event *event) {
     return !cursor.failed;
 }
 
-static inline struct slice take_value(const struct column *column, struct cursor *images) {
-    switch (column->prefix_bytes) {
-    case 0:
-        return cursor_take(images, column->size);
-    case 1:
-        return cursor_take(images, cursor_uint(images, 1));
-    case 2:
-        return cursor_take(images, cursor_uint(images, 2));
-    default:
-        return cursor_take(images, cursor_uint(images, column->prefix_bytes));
+// Gives false if the value runs past `end`. This is the innermost loop, hence the bare pointers.
+__attribute__((always_inline)) static inline bool
+take_value(const struct column *column, const uint8_t **at, const uint8_t *end, size_t *length) {
+    size_t width = column->prefix_bytes;
+    *length = column->size;
+    if (width) {
+        if ((size_t)(end - *at) < width)
+            return false;
+        *length = width == 1 ? **at : width == 2 ? load_little(*at, 2) : load_little(*at, width);
+        *at += width;
     }
+    return (size_t)(end - *at) >= *length;
 }
 
 // An image is a bitmap of NULLs over the columns that it holds, then the other values.
@@ -48,22 +49,31 @@ __attribute__((always_inline)) static inline void read_image(const struct image_
                                                              const struct table_shape *shape,
                                                              struct cursor *images,
                                                              struct cell *cells) {
-    struct cursor cursor = *images;
-    const uint8_t *nulls = cursor_take(&cursor, (held->count + 7) / 8).data;
-    size_t count = cursor.failed ? 0 : shape->column_count;
+    const uint8_t *nulls = cursor_take(images, (held->count + 7) / 8).data;
+    const uint8_t *at = images->at, *end = at + images->left;
+    const struct column *columns = shape->columns;
+    size_t count = images->failed ? 0 : shape->column_count;
     bool holds_all = held->count == count;
     for (size_t i = 0, index = 0; i < count; i++) {
-        struct cell cell = {.state = CELL_VALUE};
-        if (!holds_all && !bitmap_has(held->bitmap, i))
-            cell.state = CELL_ABSENT;
-        else if (bitmap_has(nulls, index++))
-            cell.state = CELL_NULL;
-        else
-            cell.bytes = take_value(&shape->columns[i], &cursor);
-        if (cells)
-            cells[i] = cell;
+        enum cell_state state = CELL_VALUE;
+        size_t length = 0;
+        if (!holds_all && !bitmap_has(held->bitmap, i)) {
+            state = CELL_ABSENT;
+        } else if (bitmap_has(nulls, index++)) {
+            state = CELL_NULL;
+        } else if (!take_value(&columns[i], &at, end, &length)) {
+            cursor_fail(images);
+            return;
+        }
+        if (cells) {
+            cells[i].bytes.data = at;
+            cells[i].bytes.length = length;
+            cells[i].state = state;
+        }
+        at += length;
     }
-    *images = cursor;
+    images->at = at;
+    images->left = (size_t)(end - at);
 }
 
 // One bit for each JSON column of the table, held or not, says that it holds edits.

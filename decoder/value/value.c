@@ -19,9 +19,7 @@ typedef enum value_outcome renderer(struct buffer *out, const struct column *col
 
 static enum value_outcome add_integer(struct buffer *out, const struct column *column,
                                       struct slice bytes) {
-    char *at = buffer_reserve(out, DIGITS_NUMBER_BYTES);
-    buffer_commit(out, column->is_unsigned ? digits_put_unsigned(at, number_unsigned(bytes))
-                                           : digits_put_signed(at, number_signed(bytes)));
+    buffer_commit(out, value_put_integer(buffer_reserve(out, DIGITS_NUMBER_BYTES), column, bytes));
     return VALUE_EXACT;
 }
 

@@ -164,7 +164,7 @@ def test_events_agree_with_the_server_and_mysqlbinlog(version, server, db):
     assert live.splitlines()[2 : len(ours) + 1] == text.splitlines()[2:]
 
     listing = run("--no-defaults", file, program=mysql_program("mysqlbinlog", version)).text
-    for row, theirs in zip(ours, re.split(r"^# at \d+$", listing, flags=re.M)[1:], strict=True):
+    for row, theirs in zip(ours, re.split(r"^#\d{6} ", listing, flags=re.M)[1:], strict=True):
         facts = re.findall(r"\b(last_committed|sequence_number|transaction_length|thread_id|rbr_only)=(\w+)", theirs)
         facts += [("crc", re.search(r"CRC32 (0x\w+)", theirs)[1])]
         assert {f"{name}={value}" for name, value in facts} <= set(row[6].split())

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from lab import FULL, GTID, NO_GTID, execute, mysql_program, quote, read_tables, run, wait_for
+from lab import FULL, GTID, NO_GTID, execute, mysql_program, quote, read_tables, run
 from lab.cases import VALUE_CASES
 from lab.traffic import Writers, count_to
 from lab.values import load_random_values
@@ -20,7 +20,7 @@ def contents(server, db):
 
 def apply(server, script, **keywords):
     hostile = "--init-command=SET sql_mode = 'ANSI,NO_BACKSLASH_ESCAPES,TRADITIONAL', time_zone = '+09:30'"
-    return server.client("mysql", "--binary-mode", "--comments", "--max-allowed-packet=1G", hostile, stdin=script, **keywords)
+    return server.client("mysql", "--binary-mode", "--comments", "--local-infile", "--max-allowed-packet=1G", hostile, stdin=script, **keywords)
 
 
 def assert_undoes_and_redoes(server, db, accident):
@@ -154,7 +154,7 @@ def test_a_dump_and_the_archive_restore_to_a_moment(log_format, private_server, 
 
     files = sorted((tmp_path / "archive").glob("binlog.*"))[1:]
     script = run("decode", "--format", "sql", "--schema", tmp_path / "schema.sql", "--stop-time", moment, *files).stdout
-    second = private_server()
+    second = private_server("--local-infile")
     second.client("mysql", stdin=dump)
     apply(second, script)
     assert contents(second, "d") == expected
@@ -181,7 +181,7 @@ def test_the_archive_is_exact_through_kills_and_a_crash(private_server, tmp_path
                     file.write(chance.randbytes(chance.randrange(40)))
     server.sql("CREATE TABLE d.large (v LONGBLOB); INSERT INTO d.large VALUES (REPEAT(RANDOM_BYTES(999), 20000))")
     archiver = server.start_command("archive", tmp_path)
-    wait_for(lambda: copies(tmp_path) == copies(server.datadir), "the archive to catch up")
+    archiver.wait_until(lambda: copies(tmp_path) == copies(server.datadir), "the archive to catch up", 10)
     assert "another binlogd" in server.run("archive", tmp_path, status=2).stderr
     archiver.stop()
     files = sorted(tmp_path.glob("binlog.*"))
