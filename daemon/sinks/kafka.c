@@ -101,7 +101,9 @@ static bool wait_a_little(struct kafka_sink *out, struct fault *fault) {
 }
 
 static struct topic *topic_for(struct kafka_sink *out, const struct message *message) {
-    struct topic *topic = NULL;
+    struct topic *topic = out->topics;
+    if (topic && !strchr(out->setup.target, '{'))
+        return topic;
     kafka_name_topic(&out->topic_name, out->setup.target, message);
     const char *name = buffer_text(&out->topic_name);
     HASH_FIND_STR(out->topics, name, topic);

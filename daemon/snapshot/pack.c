@@ -1,8 +1,8 @@
 #include "daemon/snapshot/pack.h"
 
 #include "decoder/value/decimal.h"
+#include "decoder/value/temporal.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 
 void pack_add_expression(struct buffer *query, const struct column *column, struct slice name) {
@@ -11,8 +11,6 @@ void pack_add_expression(struct buffer *query, const struct column *column, stru
         buffer_printf(query, "%.*s * 1e0", SLICE_ARGS(name));
     else if (kind == COLUMN_ENUM || kind == COLUMN_SET)
         buffer_printf(query, "CAST(%.*s AS UNSIGNED)", SLICE_ARGS(name));
-    else if (kind == COLUMN_TIMESTAMP)
-        buffer_printf(query, "UNIX_TIMESTAMP(%.*s)", SLICE_ARGS(name));
     else
         buffer_add_slice(query, name);
 }
@@ -25,7 +23,7 @@ static void add_big(struct buffer *out, uint64_t value, size_t width) {
 // Takes the digits, and the mark after them.
 static uint64_t take_number(const char **text) {
     uint64_t number = 0;
-    for (; isdigit((unsigned char)**text); ++*text)
+    for (; **text >= '0' && **text <= '9'; ++*text)
         number = number * 10 + (uint64_t)(**text - '0');
     *text += **text != '\0';
     return number;
@@ -56,14 +54,16 @@ static void pack_temporal(struct buffer *out, const struct column *column, const
                 3 + width);
         return;
     }
-    if (column->kind == COLUMN_TIMESTAMP) {
-        add_big(out, take_number(&text), 4);
-    } else {
-        uint64_t year = take_number(&text), month = take_number(&text), day = take_number(&text);
-        if (column->kind == COLUMN_DATE)
-            buffer_add_little(out, year << 9 | month << 5 | day, 3);
-        else
-            add_big(out, UINT64_C(1) << 39 | (year * 13 + month) << 22 | day << 17 | take_clock(&text), 5);
+    uint32_t year = (uint32_t)take_number(&text), month = (uint32_t)take_number(&text);
+    uint32_t day = (uint32_t)take_number(&text);
+    uint64_t clock = take_clock(&text);
+    if (column->kind == COLUMN_DATE) {
+        buffer_add_little(out, year << 9 | month << 5 | day, 3);
+    } else if (column->kind == COLUMN_DATETIME) {
+        add_big(out, UINT64_C(1) << 39 | (uint64_t)(year * 13 + month) << 22 | day << 17 | clock, 5);
+    } else { // the session is in UTC
+        int64_t days = month ? temporal_epoch_days(&(struct temporal){.year = year, .month = month, .day = day}) : 0;
+        add_big(out, (uint64_t)days * 86400 + (clock >> 12) * 3600 + (clock >> 6 & 63) * 60 + (clock & 63), 4);
     }
     add_big(out, take_fraction(text, width), width);
 }
