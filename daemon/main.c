@@ -2,14 +2,10 @@
 #include "daemon/system/log.h"
 
 static command_function *const commands[COMMAND_COUNT] = {
-    [COMMAND_TAIL] = command_tail,
-    [COMMAND_DECODE] = command_decode,
-    [COMMAND_CHECK] = command_check,
-    [COMMAND_STATUS] = command_status,
-    [COMMAND_SEEK] = command_seek,
-    [COMMAND_LOGS] = command_logs,
-    [COMMAND_ARCHIVE] = command_archive,
-    [COMMAND_SNAPSHOT] = command_snapshot,
+    [COMMAND_TAIL] = command_tail,       [COMMAND_DECODE] = command_decode,
+    [COMMAND_CHECK] = command_check,     [COMMAND_STATUS] = command_status,
+    [COMMAND_SEEK] = command_seek,       [COMMAND_LOGS] = command_logs,
+    [COMMAND_ARCHIVE] = command_archive, [COMMAND_SNAPSHOT] = command_snapshot,
 };
 
 int main(int argc, char **argv) {

@@ -18,13 +18,16 @@ struct server_facts {
     uint64_t clock_us;
 };
 
-// Refuses, with FAULT_USAGE, a binary log that is off, and a replica that does not log what it applies.
+// Refuses, with FAULT_USAGE, a binary log that is off, and a replica that does not log what it
+// applies.
 MUST_CHECK bool server_read_facts(struct sql *sql, struct server_facts *facts, struct fault *fault);
 
 // The end of the log. The last commits before it may not be visible to a SELECT yet.
-MUST_CHECK bool server_read_log_end(struct sql *sql, const struct server_facts *facts, struct position *end, struct fault *fault);
+MUST_CHECK bool server_read_log_end(struct sql *sql, const struct server_facts *facts,
+                                    struct position *end, struct fault *fault);
 // The end of the log, given only once every commit before it is visible to a SELECT.
-MUST_CHECK bool server_read_settled_end(struct sql *sql, const struct server_facts *facts, struct position *end, struct fault *fault);
+MUST_CHECK bool server_read_settled_end(struct sql *sql, const struct server_facts *facts,
+                                        struct position *end, struct fault *fault);
 // Adds to the sets.
 MUST_CHECK bool server_read_gtids(struct sql *sql, struct gtid_set *executed,
                                   struct gtid_set *purged, struct fault *fault);

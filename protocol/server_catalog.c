@@ -65,7 +65,8 @@ static bool take_column(void *context, const struct slice *fields, size_t count,
     struct table_definition *definition = definition_of(context, fields);
     if (!definition)
         return true;
-    struct sql_text text = {.sql = fields[TYPE], .charset = charset_of_collation(COLLATION_UTF8MB4)};
+    struct sql_text text = {.sql = fields[TYPE],
+                            .charset = charset_of_collation(COLLATION_UTF8MB4)};
     struct lexer lexer = lexer_over(&text);
     struct column_edit edit = {.column.name = text_copy(sql_field_text(fields[NAME]))};
     syntax_take_column(&lexer, &edit);

@@ -59,7 +59,7 @@ static void set_security(MYSQL *mysql, const struct endpoint *endpoint, const ch
 }
 #else
 static void set_security(MYSQL *mysql, const struct endpoint *endpoint, const char *fingerprint) {
-    unsigned mode = !fingerprint                               ? SSL_MODE_DISABLED
+    unsigned mode = !fingerprint                                ? SSL_MODE_DISABLED
                     : endpoint->tls_mode == TLS_VERIFY_IDENTITY ? SSL_MODE_VERIFY_IDENTITY
                     : endpoint->tls_mode == TLS_VERIFY_CA       ? SSL_MODE_VERIFY_CA
                                                                 : SSL_MODE_REQUIRED;
@@ -125,7 +125,8 @@ struct sql *sql_connect(const struct endpoint *endpoint, struct fault *fault) {
         open_session(sql, endpoint, fingerprint.length ? buffer_text(&fingerprint) : NULL, fault) &&
         sql_query(sql,
                   "SET NAMES utf8mb4, character_set_results = binary, time_zone = '+00:00', "
-                  "sql_mode = 'ALLOW_INVALID_DATES', autocommit = 1, transaction_isolation = 'REPEATABLE-READ', "
+                  "sql_mode = 'ALLOW_INVALID_DATES', autocommit = 1, transaction_isolation = "
+                  "'REPEATABLE-READ', "
                   "sql_select_limit = 18446744073709551615, sql_big_selects = 1, "
                   "max_execution_time = 0, lock_wait_timeout = 1, wait_timeout = 31536000, "
                   "net_write_timeout = 31536000, group_concat_max_len = 1048576",

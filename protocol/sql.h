@@ -1,5 +1,6 @@
 // The SQL connection, on libmysqlclient. Its session is utf8mb4, in UTC, with a lax sql_mode
-// and autocommit; results come in their columns' own charsets. It never reconnects by itself. One thread uses it at a time.
+// and autocommit; results come in their columns' own charsets. It never reconnects by itself. One
+// thread uses it at a time.
 #pragma once
 
 #include "decoder/base/buffer.h"

@@ -5,7 +5,7 @@
 
 enum {
     PACKET_HEADER_BYTES = 4,
-    PACKET_MAX_BYTES = 0xffffff, // a payload of this length goes on in the next packet
+    PACKET_MAX_BYTES = 0xffffff,  // a payload of this length goes on in the next packet
     WIRE_WHOLE_BYTES = 128 << 10, // the longest payload that is sure to fit the window
 
     PACKET_OK = 0x00,

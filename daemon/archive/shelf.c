@@ -27,8 +27,10 @@ static bool read_claim(struct shelf *shelf, struct fault *fault) {
     const char *uuid;
     json_int_t id;
     int version;
-    bool is_read = claim && json_unpack(claim, CLAIM_LAYOUT, "version", &version, "server_uuid",
-                                        &uuid, "server_id", &id) == 0 && version == CLAIM_VERSION;
+    bool is_read = claim &&
+                   json_unpack(claim, CLAIM_LAYOUT, "version", &version, "server_uuid", &uuid,
+                               "server_id", &id) == 0 &&
+                   version == CLAIM_VERSION;
     if (is_read) {
         snprintf(shelf->server_uuid, sizeof shelf->server_uuid, "%s", uuid);
         shelf->server_id = (uint32_t)id;
@@ -43,8 +45,9 @@ static bool read_claim(struct shelf *shelf, struct fault *fault) {
 }
 
 bool shelf_fail_foreign(const struct shelf *shelf, const char *evidence, struct fault *fault) {
-    fault_set(fault, FAULT_DATA, "the server's log does not go on from " POSITION_FORMAT
-              " in \"%s\": %s", POSITION_ARGS(shelf->end), shelf->directory.path, evidence);
+    fault_set(fault, FAULT_DATA,
+              "the server's log does not go on from " POSITION_FORMAT " in \"%s\": %s",
+              POSITION_ARGS(shelf->end), shelf->directory.path, evidence);
     return fail_hint(fault, "The archive is left as it is. Take a new backup, and archive into a "
                             "new directory.");
 }
@@ -175,7 +178,8 @@ static bool finish_file(struct shelf *shelf, struct fault *fault) {
     off_t place = LOG_FIRST_OFFSET + FLAGS_OFFSET;
     if (!shelf_sync(shelf, fault))
         return false;
-    if (pread(shelf->fd, &flags, 1, place) != 1 ||
+    if (ftruncate(shelf->fd, (off_t)shelf->end.offset) != 0 ||
+        pread(shelf->fd, &flags, 1, place) != 1 ||
         pwrite(shelf->fd, &(uint8_t){flags & ~EVENT_FLAG_IN_USE}, 1, place) != 1)
         return fail_file(fault, "close", shelf->path);
     shelf->is_dirty = true;
@@ -201,9 +205,10 @@ static bool compare(struct shelf *shelf, const struct event *event, struct fault
     size_t skipped = event->start == LOG_FIRST_OFFSET ? FLAGS_OFFSET + 1 : 0;
     size_t length = event->bytes.length - skipped;
     uint8_t *held = memory_resize(NULL, length, 1);
-    bool is_same = event->end <= shelf->end.offset &&
-                   pread(shelf->fd, held, length, (off_t)(event->start + skipped)) == (ssize_t)length &&
-                   memcmp(held, event->bytes.data + skipped, length) == 0;
+    bool is_same =
+        event->end <= shelf->end.offset &&
+        pread(shelf->fd, held, length, (off_t)(event->start + skipped)) == (ssize_t)length &&
+        memcmp(held, event->bytes.data + skipped, length) == 0;
     free(held);
     return is_same || shelf_fail_foreign(shelf, "other events stand in that place", fault);
 }

@@ -96,7 +96,8 @@ static bool take_event(struct archiving *archiving, struct session *session,
     struct gtid_event head;
     if (event->type == EVENT_FORMAT_DESCRIPTION && event->time != shelf->file_created &&
         strcmp(reader->position.file, shelf->end.file) == 0)
-        return shelf_fail_foreign(shelf, "its own file of that name was begun at another time", fault);
+        return shelf_fail_foreign(shelf, "its own file of that name was begun at another time",
+                                  fault);
     standing->is_caught_up = event_is_heartbeat(event);
     if (event->start == event->end)
         return true;
@@ -118,8 +119,9 @@ static bool copy_events(struct archiving *archiving, struct session *session, st
         struct event event;
         enum read_result result = session_next(session, 0, &event, fault);
         if (result == READ_IDLE)
-            result = shelf_flush(&archiving->shelf, fault) ? session_next(session, IDLE_MS, &event, fault)
-                                                           : READ_FAILED;
+            result = shelf_flush(&archiving->shelf, fault)
+                         ? session_next(session, IDLE_MS, &event, fault)
+                         : READ_FAILED;
         if (result == READ_FAILED ||
             (result == READ_BYTES && !take_event(archiving, session, &event, fault)))
             return false;
@@ -135,8 +137,9 @@ static bool run_session(void *context, struct session *session, struct fault *fa
     bool is_done = standing->is_connected && copy_events(archiving, session, fault);
     standing->is_connected = false;
     stats_publish(&session->service->stats, standing);
-    return (!is_done && fault->kind == FAULT_TRANSIENT) ? false
-                                                        : shelf_sync(&archiving->shelf, fault) && is_done;
+    return (!is_done && fault->kind == FAULT_TRANSIENT)
+               ? false
+               : shelf_sync(&archiving->shelf, fault) && is_done;
 }
 
 static bool run(struct service *service, struct fault *fault) {

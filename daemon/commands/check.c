@@ -105,10 +105,12 @@ static bool warn_of_cascade(void *context, const struct slice *fields, size_t co
                             struct fault *fault) {
     (void)count, (void)fault;
     if (is_selected(context, fields)) {
-        report_print("warning  foreign key \"%s\" of \"%s.%s\" cascades: the server logs no rows for "
-                     "what it changes", sql_field_text(fields[2]), sql_field_text(fields[0]),
-                     sql_field_text(fields[1]));
-        report_print("         Have consumers cascade too, or copy the table again after such changes.");
+        report_print(
+            "warning  foreign key \"%s\" of \"%s.%s\" cascades: the server logs no rows for "
+            "what it changes",
+            sql_field_text(fields[2]), sql_field_text(fields[0]), sql_field_text(fields[1]));
+        report_print(
+            "         Have consumers cascade too, or copy the table again after such changes.");
     }
     return true;
 }
@@ -117,9 +119,11 @@ static void check_tables(struct checking *checking) {
     struct sql *sql = checking->upstream.sql;
     struct fault *fault = &checking->fault;
     checking->table_count = 0;
-    if (!judge(checking, sql_query(sql, "SELECT table_schema, table_name FROM information_schema.tables "
-                                        "WHERE table_type = 'BASE TABLE' AND table_schema <> "
-                                        "'performance_schema'", count_table, checking, fault)))
+    if (!judge(checking, sql_query(sql,
+                                   "SELECT table_schema, table_name FROM information_schema.tables "
+                                   "WHERE table_type = 'BASE TABLE' AND table_schema <> "
+                                   "'performance_schema'",
+                                   count_table, checking, fault)))
         return;
     if (checking->table_count)
         report_print("ok       %zu tables are selected", checking->table_count);
@@ -127,9 +131,10 @@ static void check_tables(struct checking *checking) {
         warn("no table is selected",
              "Check --include and --exclude, and that the account has SELECT on the tables.");
     if (checking->upstream.facts.version < 90600) // which logs those rows
-        judge(checking, sql_query(sql, "SELECT constraint_schema, table_name, constraint_name FROM "
-                                       "information_schema.referential_constraints WHERE "
-                                       "CONCAT(update_rule, delete_rule) RLIKE 'CASCADE|SET'",
+        judge(checking, sql_query(sql,
+                                  "SELECT constraint_schema, table_name, constraint_name FROM "
+                                  "information_schema.referential_constraints WHERE "
+                                  "CONCAT(update_rule, delete_rule) RLIKE 'CASCADE|SET'",
                                   warn_of_cascade, checking, fault));
     if (judge(checking, masking_match_server(checking->route.masking, sql, fault)))
         masking_warn_unmatched(checking->route.masking);
@@ -153,8 +158,10 @@ static void check_place(struct checking *checking, const struct inventory *inven
                                           &checking->fault)))
             report_print("ok       its log goes on from the checkpoint");
     } else if (start->kind > START_LATEST &&
-               judge(checking, locate_start(&checking->upstream, start, &found, NULL, &checking->fault))) {
-        report_print("ok       the stream would start at " POSITION_FORMAT, POSITION_ARGS(found.position));
+               judge(checking,
+                     locate_start(&checking->upstream, start, &found, NULL, &checking->fault))) {
+        report_print("ok       the stream would start at " POSITION_FORMAT,
+                     POSITION_ARGS(found.position));
     }
     bookmark_free(&found);
 }
@@ -163,7 +170,8 @@ static void check_server(struct checking *checking, size_t host) {
     struct upstream *upstream = &checking->upstream;
     struct inventory inventory = {0};
     if (judge(checking, upstream_open(upstream, checking->options, host, -1, &checking->fault))) {
-        report_print("ok       logged in to %s, MySQL %s", upstream->address, upstream->facts.version_text);
+        report_print("ok       logged in to %s, MySQL %s", upstream->address,
+                     upstream->facts.version_text);
         if (judge(checking, inventory_read(&inventory, upstream, &checking->fault)) &&
             judge(checking, try_dump(checking, &inventory))) {
             report_print("ok       it sends its log, which ends at " POSITION_FORMAT,

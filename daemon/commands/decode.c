@@ -64,7 +64,8 @@ static bool prepare(struct decoding *decoding, struct fault *fault) {
     decoding->stop_file = paths->count - 1;
     decoding->pipeline.feed.delivery.may_fold_names = true;
     return find_file(paths, &start->position, "--start-position", &decoding->start_file, fault) &&
-           find_file(paths, &options->stop.position, "--stop-position", &decoding->stop_file, fault) &&
+           find_file(paths, &options->stop.position, "--stop-position", &decoding->stop_file,
+                     fault) &&
            (!options->schema_path || load_schema(checkpoint->catalog, options->schema_path, fault));
 }
 
@@ -78,8 +79,10 @@ static void note_frame(struct decoding *decoding, const struct event *event) {
     decoding->is_relay_log = event->flags & FLAG_RELAY_LOG;
     if (reader->server_version < FIRST_WITH_METADATA && !decoding->has_noted_age) {
         decoding->has_noted_age = true;
-        log_warning("%s is from MySQL 5.7, whose table maps lack names, signs and charsets: without "
-                    "--schema numbers are read as signed, and all strings as UTF-8", reader->position.file);
+        log_warning(
+            "%s is from MySQL 5.7, whose table maps lack names, signs and charsets: without "
+            "--schema numbers are read as signed, and all strings as UTF-8",
+            reader->position.file);
     }
 }
 
@@ -92,13 +95,15 @@ static bool check_end(struct decoding *decoding, bool is_last, struct fault *fau
                                         : !is_last && !transaction->is_open))
         return true;
     if ((is_cut || !is_last) && !decoding->is_in_use && !decoding->is_relay_log) {
-        fault_set(fault, FAULT_DATA, "cannot read %s at offset %" PRIu64 ": the file ends inside %s",
-                  end->file, end->offset, is_cut ? "the event there" : "a transaction");
+        fault_set(fault, FAULT_DATA,
+                  "cannot read %s at offset %" PRIu64 ": the file ends inside %s", end->file,
+                  end->offset, is_cut ? "the event there" : "a transaction");
         return fail_hint(fault, "Its server had closed it, so it is cut short or damaged: get "
                                 "another copy.");
     }
     log_info("%s is unfinished, as a file still being written is: its last whole transaction ends "
-             "at %" PRIu64, end->file, transaction->is_open ? transaction->start : end->offset);
+             "at %" PRIu64,
+             end->file, transaction->is_open ? transaction->start : end->offset);
     return true;
 }
 
@@ -144,15 +149,16 @@ static void check_sequence(struct decoding *decoding) {
     if (!last[0] || log_name_follows(next, last))
         return;
     log_warning("%s is not the file after %s: changes between them are missing, and table "
-                "definitions are forgotten", next, last);
+                "definitions are forgotten",
+                next, last);
     catalog_forget(checkpoint->catalog, NULL, NULL);
 }
 
 static bool read_file(struct decoding *decoding, size_t index, struct fault *fault) {
     const struct options *options = decoding->options;
     struct feed *feed = &decoding->pipeline.feed;
-    decoding->source =
-        source_open_file(options->operands.items[index], decoding->pipeline.service->stop_fd, fault);
+    decoding->source = source_open_file(options->operands.items[index],
+                                        decoding->pipeline.service->stop_fd, fault);
     if (!decoding->source)
         return false;
     check_sequence(decoding);

@@ -6,12 +6,13 @@ static void print_json(const struct upstream *upstream, const struct inventory *
                        const char *executed, const char *purged) {
     json_t *files = json_array();
     for (size_t i = 0; i < inventory->logs.count; i++)
-        json_array_append_new(files, json_pack("{ss sI}", "file", inventory->logs.files[i].file,
-                                               "bytes", (json_int_t)inventory->logs.files[i].offset));
+        json_array_append_new(files,
+                              json_pack("{ss sI}", "file", inventory->logs.files[i].file, "bytes",
+                                        (json_int_t)inventory->logs.files[i].offset));
     const struct position *end = inventory_end(inventory);
     report_print_json(json_pack("{ss ss sI ss ss so}", "server_uuid", upstream->facts.uuid, "file",
-                                end->file, "pos", (json_int_t)end->offset, "gtid_executed", executed,
-                                "gtid_purged", purged, "files", files));
+                                end->file, "pos", (json_int_t)end->offset, "gtid_executed",
+                                executed, "gtid_purged", purged, "files", files));
 }
 
 static void print_text(const struct upstream *upstream, const struct inventory *inventory,

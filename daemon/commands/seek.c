@@ -69,7 +69,8 @@ static bool read_skipped(struct seeking *seeking, const struct upstream *upstrea
         if (scan.taken != TAKEN_LAST)
             continue;
         ++*count;
-        scan_visit_ddl(&scan, upstream->facts.folds_names, follow_ddl, checkpoint->catalog, &ignored);
+        scan_visit_ddl(&scan, upstream->facts.folds_names, follow_ddl, checkpoint->catalog,
+                       &ignored);
     }
     return scan_close(&scan);
 }
@@ -97,7 +98,8 @@ static bool account_for(struct seeking *seeking, const struct upstream *upstream
     if (is_followed)
         buffer_printf(account, "skips    %" PRIu64 " transactions\n", count);
     else if (is_same_server)
-        buffer_printf(account, "%s all between the two positions\n", order < 0 ? "repeats " : "skips   ");
+        buffer_printf(account, "%s all between the two positions\n",
+                      order < 0 ? "repeats " : "skips   ");
     tell_gtids(account, "skips    ", &to->gtids, &from->gtids);
     tell_gtids(account, "repeats  ", &from->gtids, &to->gtids);
     return is_followed;

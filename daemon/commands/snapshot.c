@@ -37,11 +37,12 @@ static bool check_daemon(const struct options *options, struct fault *fault) {
     struct checkpoint checkpoint;
     checkpoint_init(&checkpoint);
     const struct format *format = NULL;
-    bool is_able = state_peek(options->state_dir, &checkpoint, fault) &&
-                   (checkpoint.output || state_fail_missing(options->state_dir, fault)) &&
-                   (format = format_named(checkpoint.format, fault)) &&
-                   (format->carries_snapshots ||
-                    fail(fault, FAULT_USAGE, "the %s format cannot carry a snapshot", format->name));
+    bool is_able =
+        state_peek(options->state_dir, &checkpoint, fault) &&
+        (checkpoint.output || state_fail_missing(options->state_dir, fault)) &&
+        (format = format_named(checkpoint.format, fault)) &&
+        (format->carries_snapshots ||
+         fail(fault, FAULT_USAGE, "the %s format cannot carry a snapshot", format->name));
     checkpoint_free(&checkpoint);
     return is_able;
 }

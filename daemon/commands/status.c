@@ -28,12 +28,13 @@ static json_t *describe(const struct checkpoint *checkpoint) {
     for (size_t i = 0; i < checkpoint->parked.count; i++)
         json_array_append_new(prepared, json_string(checkpoint->parked.items[i].id));
     char *gtids = gtid_set_text(&bookmark->gtids);
-    json_t *status = json_pack(
-        "{ss sI ss so ss sI ss ss so so}", "file", bookmark->position.file, "pos",
-        (json_int_t)bookmark->position.offset, "gtid_set", gtids, "ts",
-        instant_of(bookmark->last.commit_us), "server_uuid", bookmark->server_uuid, "server_id",
-        (json_int_t)checkpoint->server_id, "output", checkpoint->output, "format",
-        checkpoint->format, "prepared_xa", prepared, "snapshot", describe_copies(checkpoint->copies));
+    json_t *status =
+        json_pack("{ss sI ss so ss sI ss ss so so}", "file", bookmark->position.file, "pos",
+                  (json_int_t)bookmark->position.offset, "gtid_set", gtids, "ts",
+                  instant_of(bookmark->last.commit_us), "server_uuid", bookmark->server_uuid,
+                  "server_id", (json_int_t)checkpoint->server_id, "output", checkpoint->output,
+                  "format", checkpoint->format, "prepared_xa", prepared, "snapshot",
+                  describe_copies(checkpoint->copies));
     free(gtids);
     return status;
 }

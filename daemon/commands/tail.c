@@ -28,7 +28,9 @@ static bool run_from_checkpoint(struct service *service, bool *wants_rewind, str
         keeper_start(&keeper, fault) && (follower.copier = copier_new(&pipeline)) &&
         follow(&follower, fault);
     keeper_stop(&keeper);
-    *wants_rewind = pipeline.sink ? pipeline.sink->wants_rewind : fault->kind == FAULT_LINK && !options_have_stop(service->options);
+    *wants_rewind = pipeline.sink
+                        ? pipeline.sink->wants_rewind
+                        : fault->kind == FAULT_LINK && !options_have_stop(service->options);
     pipeline_close(&pipeline);
     copier_free(follower.copier);
     keeper_close(&keeper);

@@ -19,9 +19,9 @@ void image_keys_free(struct image_keys *keys) {
     free(keys->offsets);
 }
 
-__attribute__((always_inline)) static inline unsigned add_member(struct buffer *out, const struct table_shape *shape,
-                                  const struct image_keys *keys, const struct cell *cells,
-                                  size_t column) {
+__attribute__((always_inline)) static inline unsigned
+add_member(struct buffer *out, const struct table_shape *shape, const struct image_keys *keys,
+           const struct cell *cells, size_t column) {
     const struct cell *cell = &cells[column];
     if (cell->state > CELL_NULL)
         return 0;

@@ -14,7 +14,8 @@ void image_keys_init(struct image_keys *keys, const struct table_shape *shape);
 void image_keys_free(struct image_keys *keys);
 
 // Writes the key, with room for a number after it, and gives its end for the caller to commit.
-static inline char *image_put_key(struct buffer *out, const struct image_keys *keys, size_t column) {
+static inline char *image_put_key(struct buffer *out, const struct image_keys *keys,
+                                  size_t column) {
     const char *key = keys->text.data + keys->offsets[column];
     size_t length = keys->offsets[column + 1] - keys->offsets[column];
     char *at = buffer_reserve(out, length + DIGITS_NUMBER_BYTES);

@@ -8,9 +8,9 @@
 // The functions below return false where there is no such expression.
 struct expression {
     struct buffer *out;
-    bool needs_lax_mode;  // strict mode refuses a value that was written
+    bool needs_lax_mode;   // strict mode refuses a value that was written
     bool prints_otherwise; // than it does once it is stored
-    const char *obstacle; // after a failure, what SQL cannot spell; NULL for a damaged value
+    const char *obstacle;  // after a failure, what SQL cannot spell; NULL for a damaged value
 };
 
 MUST_CHECK bool expression_add_value(struct expression *expression, const struct column *column,

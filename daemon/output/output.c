@@ -11,6 +11,7 @@
 #include "daemon/system/clock.h"
 #include "decoder/base/memory.h"
 
+#include <malloc.h>
 #include <sched.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -41,6 +42,7 @@ struct output {
     size_t job_count;
     pthread_t *workers;
     size_t worker_count;
+    uint64_t rested; // `queued` at the last rest
 
     pthread_mutex_t lock; // for all below; only the stream's thread changes `queued`
     pthread_cond_t has_work, has_written;
@@ -109,7 +111,8 @@ static void do_next_job(struct output *output) {
     render_job(output, number);
     pthread_mutex_lock(&output->lock);
     job_at(output, number)->is_rendered = true;
-    for (struct job *job; !output->is_writing && (job = job_at(output, output->written))->is_rendered;) {
+    for (struct job *job;
+         !output->is_writing && (job = job_at(output, output->written))->is_rendered;) {
         output->is_writing = true;
         pthread_mutex_unlock(&output->lock);
         write_page(output, &job->render, &job->fault);
@@ -158,6 +161,19 @@ static bool submit(struct output *output, size_t allowed, struct fault *fault) {
 
 bool output_drain(struct output *output, struct fault *fault) {
     return submit(output, 0, fault);
+}
+
+void output_rest(struct output *output) {
+    pthread_mutex_lock(&output->lock);
+    bool is_due = output->written == output->queued && output->written != output->rested &&
+                  !job_at(output, output->queued)->item_count;
+    pthread_mutex_unlock(&output->lock);
+    if (!is_due)
+        return;
+    output->rested = output->queued;
+    for (size_t i = 0; i < output->job_count; i++)
+        buffer_free(&output->jobs[i].render.renderer.page.text);
+    malloc_trim(0);
 }
 
 bool output_has_failed(struct output *output) {
@@ -249,9 +265,10 @@ struct output *output_new(struct sink *sink, const struct format *format,
     const char *no_colour = getenv("NO_COLOR");
     bool colour = sink->type == &stdout_sink && isatty(STDOUT_FILENO) && !(no_colour && *no_colour);
     for (size_t i = 0; i < output->job_count; i++)
-        output->jobs[i].render = (struct render){.format = format,
-                                                 .is_keyed = sink->type->has_keys,
-                                                 .renderer = {.options = options, .colour = colour}};
+        output->jobs[i].render =
+            (struct render){.format = format,
+                            .is_keyed = sink->type->has_keys,
+                            .renderer = {.options = options, .colour = colour}};
     // A thread that cannot be started costs only speed.
     while (output->worker_count < threads - 1 &&
            pthread_create(&output->workers[output->worker_count], NULL, work, output) == 0)

@@ -20,4 +20,6 @@ MUST_CHECK bool output_drain(struct output *output, struct fault *fault);
 // Drains, and then writes a page with what `add_text` appends, unless that is NULL.
 MUST_CHECK bool output_add_text(struct output *output, void (*add_text)(struct renderer *),
                                 struct fault *fault);
+// Gives back the memory that a burst took, if nothing is under way.
+void output_rest(struct output *output);
 bool output_has_failed(struct output *output);

@@ -43,22 +43,18 @@ static bool apply_edits(struct render *render, const struct cell *before, struct
     const struct table_shape *shape = &render->item->plan->table.shape;
     struct buffer *documents = &render->documents;
     documents->length = 0;
-    render->record.has_json_diff = false;
     for (size_t i = 0; i < shape->column_count; i++) {
         size_t start = documents->length;
-        if (after[i].state != CELL_JSON_DIFF)
+        if (after[i].state != CELL_JSON_DIFF || before[i].state != CELL_VALUE)
             continue;
-        if (before[i].state != CELL_VALUE)
-            render->record.has_json_diff = true;
-        else if (json_diff_apply(documents, before[i].bytes, after[i].bytes))
-            after[i].bytes.length = documents->length - start;
-        else
+        if (!json_diff_apply(documents, before[i].bytes, after[i].bytes))
             return fail_damaged(&render->record, &shape->columns[i], fault);
+        after[i].bytes.length = documents->length - start;
     }
     for (size_t i = 0, start = 0; i < shape->column_count; i++) { // the buffer may have moved
         if (after[i].state == CELL_JSON_DIFF && before[i].state == CELL_VALUE) {
-            after[i] = (struct cell){slice_of(documents->data + start, after[i].bytes.length),
-                                     CELL_VALUE};
+            after[i] =
+                (struct cell){slice_of(documents->data + start, after[i].bytes.length), CELL_VALUE};
             start += after[i].bytes.length;
         }
     }
@@ -75,14 +71,19 @@ static bool mask_image(const struct table_mask *mask, struct cell *cells, struct
 
 static bool read_row(struct render *render, struct fault *fault) {
     const struct plan *plan = render->item->plan;
-    const struct record *record = &render->record;
+    struct record *record = &render->record;
     struct cell *before = render->cells, *after = before + plan->table.shape.column_count;
     rows_read(&render->rows, &plan->table.shape, &render->images, before, after);
     if (render->rows.has_json_diffs && !apply_edits(render, before, after, fault))
         return false;
-    return !plan->mask ||
-           ((!record->before || mask_image(plan->mask, before, &render->hashes[0], fault)) &&
-            (!record->after || mask_image(plan->mask, after, &render->hashes[1], fault)));
+    if (plan->mask &&
+        ((record->before && !mask_image(plan->mask, before, &render->hashes[0], fault)) ||
+         (record->after && !mask_image(plan->mask, after, &render->hashes[1], fault))))
+        return false;
+    record->has_json_diff = false;
+    for (size_t i = 0; render->rows.has_json_diffs && i < plan->shown->shape.column_count; i++)
+        record->has_json_diff |= after[i].state == CELL_JSON_DIFF;
+    return true;
 }
 
 static bool add_record(struct render *render, struct fault *fault) {
@@ -124,9 +125,9 @@ bool render_next(struct render *render, struct fault *fault) {
 
 void render_clear_page(struct render *render) {
     struct renderer *renderer = &render->renderer;
-    struct buffer *buffers[] = {&renderer->page.text,  &renderer->page.transaction_ends,
+    struct buffer *buffers[] = {&renderer->page.text,     &renderer->page.transaction_ends,
                                 &renderer->page.messages, &renderer->scratch[0],
-                                &renderer->scratch[1], &renderer->scratch[2],
+                                &renderer->scratch[1],    &renderer->scratch[2],
                                 &render->documents};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_reset(buffers[i], KEEP_BYTES);

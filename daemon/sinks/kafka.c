@@ -54,11 +54,12 @@ static void note_refusal(const struct run *run, rd_kafka_resp_err_t error, size_
     const char *db = run->names, *table = strchr(db, '\0') + 1, *file = strchr(table, '\0') + 1;
     bool is_large = error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ||
                     error == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE;
-    bool is_topic = error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ||
-                    error == RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC || error == RD_KAFKA_RESP_ERR__INVALID_ARG ||
-                    error == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION || error == RD_KAFKA_RESP_ERR_INVALID_RECORD ||
-                    error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
-                    error == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED;
+    bool is_topic =
+        error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ||
+        error == RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC || error == RD_KAFKA_RESP_ERR__INVALID_ARG ||
+        error == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION || error == RD_KAFKA_RESP_ERR_INVALID_RECORD ||
+        error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
+        error == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED;
     pthread_mutex_lock(&out->lock);
     if (!out->failure.kind) {
         fault_set(&out->failure, is_large || is_topic ? FAULT_USAGE : FAULT_TRANSIENT,
@@ -66,11 +67,12 @@ static void note_refusal(const struct run *run, rd_kafka_resp_err_t error, size_
                   "transaction that ends at %s:%" PRIu64 "): %s",
                   run->topic->name, db, table, bytes, file, run->position, rd_kafka_err2str(error));
         fault_set_hint(&out->failure, "%sNothing is lost: a restart goes on from the checkpoint.",
-                       is_large   ? "Raise message.max.bytes in the [kafka] section, and the topic's "
-                                    "max.message.bytes. "
-                       : is_topic ? "Check that the topic exists, that the account may write to it, and "
-                                    "that it is not compacted if the record has no key. "
-                                  : "");
+                       is_large ? "Raise message.max.bytes in the [kafka] section, and the topic's "
+                                  "max.message.bytes. "
+                       : is_topic
+                           ? "Check that the topic exists, that the account may write to it, and "
+                             "that it is not compacted if the record has no key. "
+                           : "");
     }
     pthread_mutex_unlock(&out->lock);
 }
@@ -125,7 +127,8 @@ static bool continues_run(const struct kafka_sink *out, const struct message *me
 
 static void begin_run(struct kafka_sink *out, const struct message *message) {
     const struct slice names[] = {message->db, message->table, message->file};
-    struct run *run = memory_zeroed(1, sizeof *run + names[0].length + names[1].length + names[2].length + 3);
+    struct run *run =
+        memory_zeroed(1, sizeof *run + names[0].length + names[1].length + names[2].length + 3);
     *run = (struct run){out, 1, out->marks, topic_for(out, message), message->position};
     char *at = run->names;
     for (size_t i = 0; i < COUNT_OF(names); at += names[i++].length + 1)
@@ -143,11 +146,12 @@ static rd_kafka_resp_err_t produce(struct kafka_sink *out, const struct message 
         rd_kafka_header_add(headers, (const char *)message->header_name.data,
                             (ssize_t)message->header_name.length, message->header_value.data,
                             (ssize_t)message->header_value.length);
-    rd_kafka_resp_err_t error = rd_kafka_producev(
-        out->producer, RD_KAFKA_V_RKT(out->run->topic->handle), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
-        RD_KAFKA_V_KEY(message->key.data, message->key.length),
-        RD_KAFKA_V_VALUE((void *)message->value.data, message->value.length),
-        RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(out->run), RD_KAFKA_V_END);
+    rd_kafka_resp_err_t error =
+        rd_kafka_producev(out->producer, RD_KAFKA_V_RKT(out->run->topic->handle),
+                          RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
+                          RD_KAFKA_V_KEY(message->key.data, message->key.length),
+                          RD_KAFKA_V_VALUE((void *)message->value.data, message->value.length),
+                          RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(out->run), RD_KAFKA_V_END);
     if (error && headers)
         rd_kafka_headers_destroy(headers);
     return error;
@@ -160,7 +164,8 @@ static bool send_message(struct kafka_sink *out, const struct message *message,
     out->run->references++;
     out->unsettled[out->marks % 2]++;
     rd_kafka_resp_err_t error;
-    while ((error = produce(out, message)) == RD_KAFKA_RESP_ERR__QUEUE_FULL && wait_a_little(out, fault))
+    while ((error = produce(out, message)) == RD_KAFKA_RESP_ERR__QUEUE_FULL &&
+           wait_a_little(out, fault))
         continue;
     if (!error)
         return true;
@@ -241,7 +246,8 @@ static bool kafka_probe(const struct sink_setup *setup, struct fault *fault) {
     if (metadata)
         rd_kafka_metadata_destroy(metadata);
     rd_kafka_destroy(producer);
-    return !error || fail(fault, FAULT_TRANSIENT, "cannot reach Kafka: %s", rd_kafka_err2str(error));
+    return !error ||
+           fail(fault, FAULT_TRANSIENT, "cannot reach Kafka: %s", rd_kafka_err2str(error));
 }
 
 const struct sink_type kafka_sink = {

@@ -16,15 +16,20 @@ enum { QUEUE_KIB = 12 << 10, WARNING_INTERVAL_MS = 10000 };
 // `murmur2` is the Java client's partitioner, but for keeping messages without a key in order.
 // With no timeout, an outage is a wait.
 static const char *const defaults[][2] = {
-    {"client.id", "binlogd"},    {"enable.idempotence", "true"},
-    {"acks", "all"},             {"partitioner", "murmur2"},
-    {"message.timeout.ms", "0"}, {"queue.buffering.max.messages", "40000"},
+    {"client.id", "binlogd"},
+    {"enable.idempotence", "true"},
+    {"acks", "all"},
+    {"partitioner", "murmur2"},
+    {"message.timeout.ms", "0"},
+    {"queue.buffering.max.messages", "40000"},
 };
 
 // These would take the guarantee away.
 static const char *const fixed[] = {
-    "enable.idempotence", "acks", "request.required.acks", "transactional.id",
-    "delivery.report.only.error", "bootstrap.servers", "metadata.broker.list",
+    "enable.idempotence",         "acks",
+    "request.required.acks",      "transactional.id",
+    "delivery.report.only.error", "bootstrap.servers",
+    "metadata.broker.list",
 };
 
 static bool is_topic_letter(int letter) {
@@ -40,7 +45,8 @@ static size_t field_length(const char *at) {
 bool kafka_check_target(const char *target, struct fault *fault) {
     if (strchr(target, '@')) {
         fault_set(fault, FAULT_USAGE, "the kafka:// output takes no credentials");
-        return fail_hint(fault, "Put sasl.username and sasl.password in the config's [kafka] section.");
+        return fail_hint(fault,
+                         "Put sasl.username and sasl.password in the config's [kafka] section.");
     }
     const char *topic = strchr(target, '/');
     bool is_sound = topic && topic != target && topic[1];
@@ -49,7 +55,8 @@ bool kafka_check_target(const char *target, struct fault *fault) {
     if (is_sound)
         return true;
     fault_set(fault, FAULT_USAGE, "the output must have the form kafka://BROKERS/TOPIC");
-    return fail_hint(fault, "A topic has letters, digits, . _ and -, and may hold {db} and {table}.");
+    return fail_hint(fault,
+                     "A topic has letters, digits, . _ and -, and may hold {db} and {table}.");
 }
 
 void kafka_name_topic(struct buffer *topic, const char *target, const struct message *message) {
@@ -94,8 +101,10 @@ static bool set_line(rd_kafka_conf_t *conf, const char *line, struct fault *faul
     char *name = memory_copy(line, strcspn(line, "="));
     bool is_set = true;
     for (size_t i = 0; is_set && i < COUNT_OF(fixed); i++)
-        if (strcmp(name + (slice_starts_with(slice_of_text(name), "topic.") ? 6 : 0), fixed[i]) == 0)
-            is_set = fail(fault, FAULT_USAGE, "[kafka] %s is binlogd's to set: remove the line", name);
+        if (strcmp(name + (slice_starts_with(slice_of_text(name), "topic.") ? 6 : 0), fixed[i]) ==
+            0)
+            is_set =
+                fail(fault, FAULT_USAGE, "[kafka] %s is binlogd's to set: remove the line", name);
     is_set = is_set && set(conf, name, line + strlen(name) + 1, fault);
     free(name);
     return is_set;
@@ -117,15 +126,18 @@ static bool set_queue(rd_kafka_conf_t *conf, long kibibytes, struct fault *fault
 static bool configure(rd_kafka_conf_t *conf, const struct sink_setup *setup, struct fault *fault) {
     const struct text_list *lines = &setup->options->kafka_settings;
     char *brokers = memory_copy(setup->target, strcspn(setup->target, "/"));
-    bool is_set = set(conf, "bootstrap.servers", brokers, fault) && set_queue(conf, QUEUE_KIB, fault);
+    bool is_set =
+        set(conf, "bootstrap.servers", brokers, fault) && set_queue(conf, QUEUE_KIB, fault);
     free(brokers);
     for (size_t i = 0; is_set && i < COUNT_OF(defaults); i++)
         is_set = set(conf, defaults[i][0], defaults[i][1], fault);
     for (size_t i = 0; is_set && i < lines->count; i++)
         is_set = set_line(conf, lines->items[i], fault);
     // A message that the queue could never hold would be waited on for ever.
-    return is_set && set_queue(conf, MAX(number_in(conf, "queue.buffering.max.kbytes"),
-                                         number_in(conf, "message.max.bytes") / 1024 + 1), fault);
+    return is_set && set_queue(conf,
+                               MAX(number_in(conf, "queue.buffering.max.kbytes"),
+                                   number_in(conf, "message.max.bytes") / 1024 + 1),
+                               fault);
 }
 
 rd_kafka_t *kafka_connect(const struct sink_setup *setup, kafka_reporter *report, void *context,

@@ -27,8 +27,8 @@ struct redis_sink {
     char owner[24]; // names this connection
     struct replay replay;
     struct tally tally;
-    uint64_t entries;     // snapshot records too
-    size_t unread;        // replies before that of the last EXEC
+    uint64_t entries; // snapshot records too
+    size_t unread;    // replies before that of the last EXEC
     bool awaits_exec;
     struct buffer prefix; // of an XADD, up to its value
     struct buffer commands;
@@ -67,14 +67,16 @@ static bool read_outcome(struct redis_sink *out, struct fault *fault) {
     if (!out->awaits_exec)
         return true;
     out->awaits_exec = false;
-    redisReply *reply =
-        redis_link_skip(&out->link, out->unread, fault) ? redis_link_reply(&out->link, fault) : NULL;
+    redisReply *reply = redis_link_skip(&out->link, out->unread, fault)
+                            ? redis_link_reply(&out->link, fault)
+                            : NULL;
     bool is_done = reply && (reply->type == REDIS_REPLY_ARRAY || fail_taken(out, fault));
     for (size_t i = 0; is_done && i < reply->elements; i++) {
         if (reply->element[i]->type == REDIS_REPLY_ERROR) {
             redis_link_fail(&out->link, reply->element[i], fault);
             fault->kind = FAULT_DATA;
-            is_done = replay_fail_hint(fault, "Records are counted that the stream lacks. Mend the key.");
+            is_done =
+                replay_fail_hint(fault, "Records are counted that the stream lacks. Mend the key.");
         }
     }
     freeReplyObject(reply);
@@ -84,7 +86,8 @@ static bool read_outcome(struct redis_sink *out, struct fault *fault) {
 static bool check_owner(struct redis_sink *out, struct fault *fault) {
     redisReply *reply =
         redis_link_skip(&out->link, 1, fault) ? redis_link_reply(&out->link, fault) : NULL;
-    bool is_owner = reply && ((reply->str && !strcmp(reply->str, out->owner)) || fail_taken(out, fault));
+    bool is_owner =
+        reply && ((reply->str && !strcmp(reply->str, out->owner)) || fail_taken(out, fault));
     freeReplyObject(reply);
     return is_owner;
 }
@@ -115,8 +118,9 @@ static bool send_lines(struct redis_sink *out, struct slice lines, bool is_snaps
     redis_link_queue(link, "HGET %s:binlogd owner", link->stream);
     redis_link_queue(link, "MULTI");
     redis_link_queue_bytes(link, buffer_slice(&out->commands));
-    redis_link_queue(link, "HSET %s:binlogd entries %llu records %llu fingerprint %llu", link->stream,
-                     (unsigned long long)out->entries, (unsigned long long)out->tally.records,
+    redis_link_queue(link, "HSET %s:binlogd entries %llu records %llu fingerprint %llu",
+                     link->stream, (unsigned long long)out->entries,
+                     (unsigned long long)out->tally.records,
                      (unsigned long long)out->tally.fingerprint);
     if (!redis_link_flush(link, fault) || !read_outcome(out, fault) || !check_owner(out, fault) ||
         !redis_link_skip(link, 1, fault))
@@ -192,15 +196,19 @@ static bool read_counts(struct redis_sink *out, uint64_t *covered, struct fault 
     freeReplyObject(reply);
     *covered = (uint64_t)records;
     if (is_taken) {
-        fault_set(fault, FAULT_DATA, "another binlogd has written to the stream \"%s\"", link->stream);
+        fault_set(fault, FAULT_DATA, "another binlogd has written to the stream \"%s\"",
+                  link->stream);
         return replay_fail_hint(fault, "Give each its own stream.");
     }
     if (out->entries >= (uint64_t)entries && out->tally.records >= *covered)
         return true;
-    fault_set(fault, FAULT_DATA, "Redis has come back behind the checkpoint: \"%s\" has been given %"
-              PRIu64 " entries, not %lld", link->stream, out->entries, entries);
-    return fail_hint(fault, "Run `binlogd seek --start-position` with the file and pos of the stream's "
-                            "last whole transaction. With appendfsync always, Redis loses nothing.");
+    fault_set(fault, FAULT_DATA,
+              "Redis has come back behind the checkpoint: \"%s\" has been given %" PRIu64
+              " entries, not %lld",
+              link->stream, out->entries, entries);
+    return fail_hint(fault,
+                     "Run `binlogd seek --start-position` with the file and pos of the stream's "
+                     "last whole transaction. With appendfsync always, Redis loses nothing.");
 }
 
 static void write_prefix(struct redis_sink *out) {

@@ -15,7 +15,8 @@ enum { DEFAULT_PORT = 6379, TIMEOUT_MS = 30000 };
 bool redis_link_parse(struct redis_link *link, const char *target, struct fault *fault) {
     size_t length = strcspn(target, "/");
     *link = (struct redis_link){.address = memory_copy(target, length), .port = DEFAULT_PORT};
-    if (strchr(target, '@') && strchr(target, '@') < (strrchr(target, '/') ?: strchr(target, '\0'))) {
+    if (strchr(target, '@') &&
+        strchr(target, '@') < (strrchr(target, '/') ?: strchr(target, '\0'))) {
         fault_set(fault, FAULT_USAGE, "the redis:// output takes no credentials");
         return fail_hint(fault, "Give --redis-user and --redis-password-file.");
     }
@@ -91,8 +92,8 @@ bool redis_link_flush(struct redis_link *link, struct fault *fault) {
 }
 
 bool redis_link_fail(const struct redis_link *link, const redisReply *reply, struct fault *fault) {
-    static const char *const passing[] = {"LOADING", "BUSY", "OOM", "MISCONF", "READONLY",
-                                          "NOREPLICAS", "MASTERDOWN", "EXECABORT"};
+    static const char *const passing[] = {"LOADING",  "BUSY",       "OOM",        "MISCONF",
+                                          "READONLY", "NOREPLICAS", "MASTERDOWN", "EXECABORT"};
     enum fault_kind kind = FAULT_USAGE;
     for (size_t i = 0; i < COUNT_OF(passing); i++)
         if (slice_starts_with(slice_of_text(reply->str), passing[i]))
@@ -101,8 +102,9 @@ bool redis_link_fail(const struct redis_link *link, const redisReply *reply, str
     const char *echo = strstr(reply->str, ", with args") ?: strchr(reply->str, '\0');
     fault_set(fault, kind, "Redis at %s refuses: %.*s", link->address, (int)(echo - reply->str),
               reply->str);
-    return fail_hint(fault, "It must be Redis 5 or later, not a cluster. Check --redis-user, the "
-                            "password, and that the account may use the stream and STREAM:binlogd.");
+    return fail_hint(fault,
+                     "It must be Redis 5 or later, not a cluster. Check --redis-user, the "
+                     "password, and that the account may use the stream and STREAM:binlogd.");
 }
 
 redisReply *redis_link_reply(struct redis_link *link, struct fault *fault) {

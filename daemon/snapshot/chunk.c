@@ -59,7 +59,8 @@ static struct slice image_at(const struct chunk *chunk, size_t offset) {
 
 static struct cell *room_for_cells(struct chunk *chunk, size_t count) {
     if (chunk->cell_capacity < count)
-        chunk->cells = memory_resize(chunk->cells, chunk->cell_capacity = count, sizeof(struct cell));
+        chunk->cells =
+            memory_resize(chunk->cells, chunk->cell_capacity = count, sizeof(struct cell));
     return chunk->cells;
 }
 
@@ -69,7 +70,8 @@ static void read_key(struct chunk *chunk, const struct copied_table *table, stru
     struct cell *cells = room_for_cells(chunk, shape->column_count);
     struct cursor cursor = cursor_over(image);
     // Where all columns are held, the bitmap is not looked at.
-    rows_read(&(struct rows){.after = {image.data, shape->column_count}}, shape, &cursor, NULL, cells);
+    rows_read(&(struct rows){.after = {image.data, shape->column_count}}, shape, &cursor, NULL,
+              cells);
     for (size_t i = 0; i < table->key_count; i++)
         key[i] = cells[table->key[i].column];
 }
@@ -131,7 +133,8 @@ static bool find_key_columns(const struct copied_table *table, const struct tabl
 static bool pick_key(struct cell *key, const size_t *columns, size_t count,
                      const struct cell *cells, const struct cell *fallback) {
     for (size_t i = 0; i < count; i++) {
-        key[i] = cells[columns[i]].state == CELL_VALUE || !fallback ? cells[columns[i]] : fallback[i];
+        key[i] =
+            cells[columns[i]].state == CELL_VALUE || !fallback ? cells[columns[i]] : fallback[i];
         if (key[i].state != CELL_VALUE)
             return false;
     }
@@ -150,8 +153,9 @@ void chunk_note_rows(struct chunk *chunk, const struct copied_table *table, bool
                      json_t *retries) {
     const struct table_shape *shape = &plan->table.shape;
     bool has_before = rows->before.bitmap, has_after = rows->after.bitmap;
-    bool is_partial = has_after && (rows->after.count < shape->column_count ||
-                                    (rows->has_json_diffs && rows->before.count < shape->column_count));
+    bool is_partial =
+        has_after && (rows->after.count < shape->column_count ||
+                      (rows->has_json_diffs && rows->before.count < shape->column_count));
     size_t columns[MAX_KEY_PARTS], parts = table->key_count;
     if (!(is_waiting && !chunk->is_spoiled) && !(is_partial && has_before))
         return;

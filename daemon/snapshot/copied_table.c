@@ -16,9 +16,9 @@ struct describing {
 };
 
 static struct column column_of(const struct column_definition *known) {
-    static const uint8_t SIZES[] = {[COLUMN_YEAR] = 1,      [COLUMN_FLOAT] = 4, [COLUMN_DOUBLE] = 8,
-                                    [COLUMN_DATE] = 3,      [COLUMN_TIME] = 3,  [COLUMN_DATETIME] = 5,
-                                    [COLUMN_TIMESTAMP] = 4, [COLUMN_VECTOR] = 0};
+    static const uint8_t SIZES[] = {
+        [COLUMN_YEAR] = 1, [COLUMN_FLOAT] = 4,    [COLUMN_DOUBLE] = 8,    [COLUMN_DATE] = 3,
+        [COLUMN_TIME] = 3, [COLUMN_DATETIME] = 5, [COLUMN_TIMESTAMP] = 4, [COLUMN_VECTOR] = 0};
     struct column column = {.kind = known->kind, .precision = known->width, .scale = known->scale};
     column.size = SIZES[known->kind] + (known->scale + 1U) / 2;
     if (column.kind == COLUMN_INTEGER) {
@@ -50,12 +50,16 @@ static bool take_column(void *context, const struct slice *fields, size_t count,
     column->is_nullable = slice_is(fields[IS_NULLABLE], "YES");
     if (column->kind != COLUMN_TEXT)
         return true;
-    column->charset = charset_named(fields[CHARSET].data ? sql_field_text(fields[CHARSET]) : "binary");
+    column->charset =
+        charset_named(fields[CHARSET].data ? sql_field_text(fields[CHARSET]) : "binary");
     column->kind = column->charset == charset_named("binary") ? COLUMN_BINARY : COLUMN_TEXT;
-    column->is_padded = slice_is(fields[DATA_TYPE], "char") || slice_is(fields[DATA_TYPE], "binary");
+    column->is_padded =
+        slice_is(fields[DATA_TYPE], "char") || slice_is(fields[DATA_TYPE], "binary");
     column->size = (uint32_t)sql_field_number(fields[BYTES]);
-    return column->charset || fail(fault, FAULT_DATA, "column \"%s\" has a charset that binlogd "
-                                                      "does not know", column->name);
+    return column->charset || fail(fault, FAULT_DATA,
+                                   "column \"%s\" has a charset that binlogd "
+                                   "does not know",
+                                   column->name);
 }
 
 // The server lists first the key that it identifies rows by. One on part of a column cannot give
@@ -94,9 +98,10 @@ static bool read_details(struct describing *describing, struct sql *sql, struct 
     struct copied_table *table = describing->table;
     const struct table *stored = &table->plan.table;
     struct buffer query = {0}, estimate = {0};
-    buffer_add_text(&query, "SELECT ordinal_position, character_set_name, data_type, "
-                            "character_octet_length, is_nullable, CONCAT_WS(' ', "
-                            "HEX(column_type), collation_name) FROM information_schema.columns WHERE ");
+    buffer_add_text(&query,
+                    "SELECT ordinal_position, character_set_name, data_type, "
+                    "character_octet_length, is_nullable, CONCAT_WS(' ', "
+                    "HEX(column_type), collation_name) FROM information_schema.columns WHERE ");
     server_add_table_condition(&query, stored->db, stored->name);
     bool is_read = sql_query(sql, buffer_text(&query), take_column, describing, fault);
     query.length = 0;
@@ -166,7 +171,8 @@ static bool describe(struct copied_table *table, struct upstream *upstream,
     definition_describe(fresh, shape);
     if (!is_full && followed && definition_fits(followed, shape, true))
         definition_relabel(followed, shape);
-    struct describing describing = {table, .types = memory_zeroed(shape->column_count, sizeof(char *))};
+    struct describing describing = {table,
+                                    .types = memory_zeroed(shape->column_count, sizeof(char *))};
     bool is_described = read_details(&describing, upstream->sql, fault);
     if (is_described && is_full && describing.is_usable && !shape->key_count)
         for (size_t i = 0; i < table->key_count; i++)

@@ -6,7 +6,8 @@
 //
 // A row that was sent is therefore as new as the stream, and one that was not has just been
 // delivered by the stream. A table without a key cannot be cut into chunks, nor its rows told
-// apart. It gets a read view in step 1, and is read whole in step 3 if nothing changed it in step 2.
+// apart. It gets a read view in step 1, and is read whole in step 3 if nothing changed it in
+// step 2.
 #include "daemon/snapshot/copier.h"
 
 #include "daemon/snapshot/chunk.h"
@@ -59,8 +60,8 @@ static struct delivery *delivery_of(const struct copier *copier) {
 }
 
 static bool is_selected(const struct copier *copier, const char *db, const char *table) {
-    return selection_has_table(copier->options,
-                               catalog_folds_names(copier->pipeline->checkpoint.catalog), db, table);
+    return selection_has_table(
+        copier->options, catalog_folds_names(copier->pipeline->checkpoint.catalog), db, table);
 }
 
 static bool is_current(const struct copier *copier, const char *db, const char *table) {
@@ -86,8 +87,8 @@ static void start_over(struct copier *copier, const char *reason) {
     want(copier, text_of(copier, "db"), text_of(copier, "table"));
 }
 
-static void note_rows(void *context, const struct plan *plan,
-                      const struct rows *rows, uint64_t count) {
+static void note_rows(void *context, const struct plan *plan, const struct rows *rows,
+                      uint64_t count) {
     struct copier *copier = context;
     if (!is_current(copier, plan->table.db, plan->table.name))
         return;
@@ -168,10 +169,11 @@ bool copier_connect(struct copier *copier, struct upstream *upstream, struct fau
     if (copier->options->snapshot && !copier->has_listed)
         copier->has_listed =
             upstream_wake(upstream, fault) &&
-            sql_query(upstream->sql,
-                      "SELECT table_schema, table_name FROM information_schema.tables WHERE "
-                      "table_type = 'BASE TABLE' AND table_schema <> 'performance_schema' ORDER BY 1, 2",
-                      take_table_name, copier, fault);
+            sql_query(
+                upstream->sql,
+                "SELECT table_schema, table_name FROM information_schema.tables WHERE "
+                "table_type = 'BASE TABLE' AND table_schema <> 'performance_schema' ORDER BY 1, 2",
+                take_table_name, copier, fault);
     // The table is described before the stream moves, since its changes must be understood.
     return (!copier->options->snapshot || copier->has_listed) &&
            copier_step(copier, &copier->pipeline->checkpoint.bookmark.position, fault);
@@ -218,7 +220,8 @@ static bool send_marker(struct copier *copier, enum record_op op, struct fault *
 static bool begin_table(struct copier *copier, struct fault *fault) {
     log_info("copying \"%s.%s\", about %" PRIu64 " rows%s", text_of(copier, "db"),
              text_of(copier, "table"), copier->table.estimated_rows,
-             copier->table.key_count ? "" : "; it has no usable key, so the stream waits meanwhile");
+             copier->table.key_count ? ""
+                                     : "; it has no usable key, so the stream waits meanwhile");
     json_object_set_new(copier->current, "key", json_string(buffer_text(&copier->table.signature)));
     json_object_set_new(copier->current, "rows", json_integer(0));
     return send_marker(copier, OP_SNAPSHOT_BEGIN, fault);
@@ -231,7 +234,8 @@ static bool send_chunk(struct copier *copier, struct fault *fault) {
     json_integer_set(rows, json_integer_value(rows) + (json_int_t)chunk->row_count);
     uint64_t rate = copier->options->snapshot_rows_per_second;
     if (rate)
-        copier->due_ms = MAX(copier->due_ms, clock_steady_ms() - 100) + chunk->row_count * 1000 / rate;
+        copier->due_ms =
+            MAX(copier->due_ms, clock_steady_ms() - 100) + chunk->row_count * 1000 / rate;
     return chunk_send(chunk, &copier->table, &origin, delivery_of(copier)->output,
                       retries_of(copier), fault);
 }
@@ -254,7 +258,8 @@ static bool take_row(void *context, const struct slice *fields, size_t count, st
 static uint64_t row_limit(const struct copier *copier) {
     const struct options *options = copier->options;
     uint64_t rate = options->snapshot_rows_per_second;
-    return MAX(1, MIN(MIN(copier->chunk_rows, options->snapshot_chunk_rows), rate ? rate / 5 : UINT64_MAX));
+    return MAX(1, MIN(MIN(copier->chunk_rows, options->snapshot_chunk_rows),
+                      rate ? rate / 5 : UINT64_MAX));
 }
 
 static bool select_chunk(struct copier *copier, struct fault *fault) {
@@ -266,7 +271,8 @@ static bool select_chunk(struct copier *copier, struct fault *fault) {
         copier->retry_count = MIN(json_array_size(retries_of(copier)), MIN(limit, RETRIES_AT_ONCE));
         buffer_add_text(&query, " WHERE FALSE");
         for (size_t i = 0; i < copier->retry_count; i++)
-            buffer_printf(&query, " OR %s", json_string_value(json_array_get(retries_of(copier), i)));
+            buffer_printf(&query, " OR %s",
+                          json_string_value(json_array_get(retries_of(copier), i)));
     } else {
         buffer_printf(&query, " WHERE %s%s LIMIT %" PRIu64, text_of(copier, "after") ?: "TRUE",
                       buffer_text(&copier->table.order), limit);
@@ -333,7 +339,8 @@ static bool open_window(struct copier *copier, struct fault *fault) {
         return false;
     if (!read_rows(copier, fault)) {
         if (!is_from_ddl(fault))
-            return fail_at(fault, "cannot copy \"%s.%s\"", text_of(copier, "db"), text_of(copier, "table"));
+            return fail_at(fault, "cannot copy \"%s.%s\"", text_of(copier, "db"),
+                           text_of(copier, "table"));
         copier->is_waiting = copier->is_stale = true;
         copier->is_missing = fault->server_code == SERVER_UNKNOWN_TABLE ||
                              fault->server_code == SERVER_UNKNOWN_DATABASE;
@@ -358,7 +365,8 @@ static bool take_unkeyed_row(void *context, const struct slice *fields, size_t c
     chunk_clear(&copier->chunk);
     service->stats.heard_ms = clock_steady_ms();
     uint64_t now_ms = clock_steady_ms();
-    return clock_sleep(copier->due_ms > now_ms ? (int)(copier->due_ms - now_ms) : 0, service->stop_fd) ||
+    return clock_sleep(copier->due_ms > now_ms ? (int)(copier->due_ms - now_ms) : 0,
+                       service->stop_fd) ||
            fail(fault, FAULT_CANCELLED, "stopped");
 }
 
@@ -448,6 +456,7 @@ void copier_describe(const struct copier *copier, struct standing *standing) {
         return;
     snprintf(standing->snapshot_table, sizeof standing->snapshot_table, "%s.%s",
              text_of(copier, "db"), text_of(copier, "table"));
-    standing->snapshot_rows = (uint64_t)json_integer_value(json_object_get(copier->current, "rows"));
+    standing->snapshot_rows =
+        (uint64_t)json_integer_value(json_object_get(copier->current, "rows"));
     standing->snapshot_estimated_rows = copier->table.estimated_rows;
 }

@@ -59,9 +59,9 @@ json_t *copies_open(json_t *copies, const struct options *options, bool folds_na
     const char *db, *table;
     for (int i = 0; i < 2; i++)
         json_object_foreach(json_object_get(before, i ? "done" : "wanted"), db, tables)
-            json_object_foreach(tables, table, value)
-                if (!selection_has_table(options, folds_names, db, table))
-                    copies_set_done(copies, db, table, false);
+            json_object_foreach(tables, table,
+                                value) if (!selection_has_table(options, folds_names, db, table))
+                copies_set_done(copies, db, table, false);
     json_decref(before);
     return copies;
 }
@@ -70,8 +70,8 @@ size_t copies_left(const json_t *copies) {
     size_t count = 0;
     const char *db;
     json_t *tables;
-    json_object_foreach(json_object_get(copies, "wanted"), db, tables)
-        count += json_object_size(tables);
+    json_object_foreach(json_object_get(copies, "wanted"), db, tables) count +=
+        json_object_size(tables);
     return count;
 }
 

@@ -60,10 +60,17 @@ static void pack_temporal(struct buffer *out, const struct column *column, const
     if (column->kind == COLUMN_DATE) {
         buffer_add_little(out, year << 9 | month << 5 | day, 3);
     } else if (column->kind == COLUMN_DATETIME) {
-        add_big(out, UINT64_C(1) << 39 | (uint64_t)(year * 13 + month) << 22 | day << 17 | clock, 5);
+        add_big(out, UINT64_C(1) << 39 | (uint64_t)(year * 13 + month) << 22 | day << 17 | clock,
+                5);
     } else { // the session is in UTC
-        int64_t days = month ? temporal_epoch_days(&(struct temporal){.year = year, .month = month, .day = day}) : 0;
-        add_big(out, (uint64_t)days * 86400 + (clock >> 12) * 3600 + (clock >> 6 & 63) * 60 + (clock & 63), 4);
+        int64_t days =
+            month
+                ? temporal_epoch_days(&(struct temporal){.year = year, .month = month, .day = day})
+                : 0;
+        add_big(out,
+                (uint64_t)days * 86400 + (clock >> 12) * 3600 + (clock >> 6 & 63) * 60 +
+                    (clock & 63),
+                4);
     }
     add_big(out, take_fraction(text, width), width);
 }
@@ -89,7 +96,8 @@ static void pack_value(struct buffer *out, const struct column *column, struct s
     case COLUMN_ENUM:
     case COLUMN_SET:
         text += is_negative;
-        buffer_add_little(out, is_negative ? -take_number(&text) : take_number(&text), column->size);
+        buffer_add_little(out, is_negative ? -take_number(&text) : take_number(&text),
+                          column->size);
         break;
     case COLUMN_YEAR:
         buffer_add_little(out, (take_number(&text) ?: 1900) - 1900, 1);

@@ -3,14 +3,15 @@
 #include "daemon/source/scan.h"
 #include "protocol/errors.h"
 
-#define SEEK_AND_COPY                                                                            \
+#define SEEK_AND_COPY                                                                             \
     "To go on regardless, run `binlogd seek --start earliest` or `--start latest`, and copy the " \
     "tables again with `binlogd snapshot`."
 
 bool history_explain(struct fault *fault) {
     if (error_is_anonymous_transaction(fault))
-        return fail_hint(fault, "The server sends transactions from before it had GTIDs only "
-                                "under gtid_mode=ON_PERMISSIVE: set that until binlogd has passed them.");
+        return fail_hint(fault,
+                         "The server sends transactions from before it had GTIDs only "
+                         "under gtid_mode=ON_PERMISSIVE: set that until binlogd has passed them.");
     if (fault->kind == FAULT_DATA && !fault->hint[0])
         fault_set_hint(fault, "A replica may have these transactions intact: try it with --host. "
                               "Else move past them with `binlogd seek`, and copy the tables again "
@@ -24,15 +25,16 @@ bool history_check_gtids(const struct inventory *inventory, const struct gtid_se
     char *purged = gtid_set_difference_text(&inventory->purged, seen);
     bool is_continued = !lacking[0] && !purged[0];
     if (purged[0]) {
-        fault_set(fault, FAULT_DATA, "the server has purged transactions that were not delivered: %s",
-                  purged);
+        fault_set(fault, FAULT_DATA,
+                  "the server has purged transactions that were not delivered: %s", purged);
         fault_set_hint(fault, "Try a replica that still has them. " SEEK_AND_COPY);
     } else if (lacking[0]) {
         fault_set(fault, FAULT_DATA, "the server lacks transactions that were already passed: %s",
                   lacking);
         fault->server_code = HISTORY_BEHIND;
-        fault_set_hint(fault, "Let it catch up, or use a server that has them. If they are lost for "
-                              "good, the output holds changes that the server does not. " SEEK_AND_COPY);
+        fault_set_hint(fault,
+                       "Let it catch up, or use a server that has them. If they are lost for "
+                       "good, the output holds changes that the server does not. " SEEK_AND_COPY);
     }
     free(lacking);
     free(purged);
@@ -43,7 +45,8 @@ static bool fail_rewritten(const struct bookmark *bookmark, const char *evidence
                            struct fault *fault) {
     fault_set(fault, FAULT_DATA,
               "the server's log is not the one that the checkpoint at " POSITION_FORMAT
-              " was taken in: %s", POSITION_ARGS(bookmark->position), evidence);
+              " was taken in: %s",
+              POSITION_ARGS(bookmark->position), evidence);
     return fail_hint(fault, "The log was reset, restored from a backup, or lost its end in a crash "
                             "with sync_binlog below 1. " SEEK_AND_COPY);
 }
@@ -116,8 +119,10 @@ static bool check_last_gtid(const struct upstream *upstream, const struct invent
     char *text = gtid_set_text(&last);
     bool is_same = scan_close(&scan) || history_explain(fault);
     if (is_same && is_found && !is_last_passed(bookmark, &scan.transaction.head)) {
-        fault_set(fault, FAULT_DATA, "on this server %s is another transaction than the one that "
-                                     "was delivered: it has another commit time", text);
+        fault_set(fault, FAULT_DATA,
+                  "on this server %s is another transaction than the one that "
+                  "was delivered: it has another commit time",
+                  text);
         is_same = fail_hint(fault, "Its history has diverged. " SEEK_AND_COPY);
     }
     free(text);
@@ -134,8 +139,10 @@ static bool fail_without_gtids(const struct upstream *upstream, const struct inv
                   POSITION_ARGS(bookmark->position), inventory->logs.files[0].file);
         return fail_hint(fault, SEEK_AND_COPY);
     }
-    fault_set(fault, FAULT_DATA, "the checkpoint is a position in the log of server %s, and this is "
-              "server %s", bookmark->server_uuid, upstream->facts.uuid);
+    fault_set(fault, FAULT_DATA,
+              "the checkpoint is a position in the log of server %s, and this is "
+              "server %s",
+              bookmark->server_uuid, upstream->facts.uuid);
     return fail_hint(fault, "Only with GTIDs on both can binlogd change servers. Connect to the "
                             "former one, or give the matching place with `binlogd seek`.");
 }

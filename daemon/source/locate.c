@@ -118,8 +118,10 @@ static bool step(const struct search *search, struct scan *scan, struct bookmark
     return order < 0 || scan->event.type == EVENT_FORMAT_DESCRIPTION;
 }
 
-// For a place behind a damaged event: the set there is the one at its file's end, less what follows.
-static bool walk_from_behind(const struct search *search, struct bookmark *bookmark, struct fault *fault) {
+// For a place behind a damaged event: the set there is the one at its file's end, less what
+// follows.
+static bool walk_from_behind(const struct search *search, struct bookmark *bookmark,
+                             struct fault *fault) {
     struct gtid_set later = {0};
     struct scan scan;
     bool has_next_file = false;
@@ -127,7 +129,8 @@ static bool walk_from_behind(const struct search *search, struct bookmark *bookm
     while (!has_next_file && scan_next(&scan, fault)) {
         if (scan.taken == TAKEN_FIRST)
             gtid_set_add(&later, &scan.transaction.head.gtid);
-        has_next_file = scan.event.type == EVENT_PREVIOUS_GTIDS && gtid_set_decode(&bookmark->gtids, scan.event.body);
+        has_next_file = scan.event.type == EVENT_PREVIOUS_GTIDS &&
+                        gtid_set_decode(&bookmark->gtids, scan.event.body);
     }
     if (!has_next_file)
         gtid_set_merge(&bookmark->gtids, &search->inventory->executed);
@@ -148,9 +151,9 @@ static bool walk(struct search *search, struct bookmark *bookmark, struct fault 
     scan_open(&scan, search->upstream, &search->from, NULL, KEEP_NOTHING, fault);
     while (scan_next(&scan, fault) && step(search, &scan, bookmark, fault))
         continue;
-    bool is_found = scan_close(&scan) ||
-                    (fault->kind == FAULT_DATA && search->start.kind == START_POSITION && bookmark->file_created &&
-                     walk_from_behind(search, bookmark, fault));
+    bool is_found =
+        scan_close(&scan) || (fault->kind == FAULT_DATA && search->start.kind == START_POSITION &&
+                              bookmark->file_created && walk_from_behind(search, bookmark, fault));
     gtid_set_merge(&bookmark->gtids, &search->inventory->purged);
     if (search->start.kind == START_GTID) {
         gtid_set_merge(&bookmark->ahead, &search->start.gtids);

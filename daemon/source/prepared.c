@@ -37,7 +37,8 @@ bool prepared_fetch(struct upstream *upstream, const char *xa_id, const struct p
     free(logs.files);
     if (!is_read || is_found)
         return is_read;
-    fault_set(fault, FAULT_DATA, "the rows of XA transaction %s were in a log that is purged", xa_id);
+    fault_set(fault, FAULT_DATA, "the rows of XA transaction %s were in a log that is purged",
+              xa_id);
     return fail_hint(fault, "Move past it with `binlogd seek`, and copy the tables that it changed "
                             "with `binlogd snapshot`.");
 }

@@ -98,7 +98,8 @@ static bool may_retry(struct retries *retries, const struct session *session, st
            may_retry_refusal(retries, options, fault);
 }
 
-static void warn(struct retries *retries, const struct session *session, const struct fault *fault) {
+static void warn(struct retries *retries, const struct session *session,
+                 const struct fault *fault) {
     uint64_t now_ms = clock_steady_ms();
     if (session->is_streaming)
         log_warning("lost %s: %s; reconnecting", session->upstream.address, fault->message);

@@ -22,9 +22,10 @@ bool scan_next(struct scan *scan, struct fault *fault) {
             return false;
         if (result == READ_IDLE)
             continue;
-        scan->taken = result == READ_FAILED ? TAKEN_FAILED
-                                            : transaction_take(&scan->transaction,
-                                                               &scan->source->reader, &scan->event, fault);
+        scan->taken =
+            result == READ_FAILED
+                ? TAKEN_FAILED
+                : transaction_take(&scan->transaction, &scan->source->reader, &scan->event, fault);
         scan->has_failed = scan->taken == TAKEN_FAILED;
         if (!scan->has_failed && scan->taken != TAKEN_INSIDE)
             return true;

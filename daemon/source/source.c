@@ -27,9 +27,10 @@ struct source *source_open_dump(const struct endpoint *endpoint, const struct du
     if (!dump)
         return NULL;
     struct dump_source *source = memory_zeroed(1, sizeof *source);
-    *source = (struct dump_source){
-        {.read = read_dump, .close = close_dump, .skipped_to = is_far ? request->position.offset : 0},
-        dump};
+    *source = (struct dump_source){{.read = read_dump,
+                                    .close = close_dump,
+                                    .skipped_to = is_far ? request->position.offset : 0},
+                                   dump};
     reader_start_dump(&source->source.reader, dump_starts_with_checksums(dump));
     return &source->source;
 }

@@ -5,7 +5,8 @@
 
 bool upstream_open(struct upstream *upstream, const struct options *options, size_t host_index,
                    int cancel_fd, struct fault *fault) {
-    *upstream = (struct upstream){options, .endpoint = options_endpoint(options, host_index, cancel_fd)};
+    *upstream =
+        (struct upstream){options, .endpoint = options_endpoint(options, host_index, cancel_fd)};
     const struct endpoint *endpoint = &upstream->endpoint;
     bool has_colons = strchr(endpoint->host, ':');
     if (endpoint->socket)

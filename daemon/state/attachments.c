@@ -32,8 +32,7 @@ bool attachment_write(const struct directory *directory, struct attachment *atta
                       struct spool *contents, struct fault *fault) {
     char *path = path_of(directory, *attachment);
     int fd = directory_create_file(directory, path, fault);
-    bool is_written = fd >= 0 &&
-                      sum_up(contents, &attachment->crc, fd, path, fault) &&
+    bool is_written = fd >= 0 && sum_up(contents, &attachment->crc, fd, path, fault) &&
                       (fsync(fd) == 0 || fail_file(fault, "sync", path));
     if (fd >= 0)
         close(fd);

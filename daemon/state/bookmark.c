@@ -45,8 +45,9 @@ bool bookmark_fail_inside(const char *file, uint64_t offset, const struct transa
                           struct fault *fault) {
     fault_set(fault, FAULT_USAGE, "the start position %s:%" PRIu64 " lies inside a transaction",
               file, offset);
-    return fail_hint(fault, "Start at %" PRIu64 " to get that transaction, or at %" PRIu64
-                     " to leave it out.", transaction->start, transaction->end);
+    return fail_hint(
+        fault, "Start at %" PRIu64 " to get that transaction, or at %" PRIu64 " to leave it out.",
+        transaction->start, transaction->end);
 }
 
 // Both packing and unpacking go by this.
@@ -79,11 +80,12 @@ bool bookmark_unpack(struct bookmark *bookmark, json_t *json) {
                     "gtid", &last_gtid, "commit_us", &commit_us, "start", &start, "ahead", &ahead,
                     "not_before_us", &not_before_us) != 0)
         return false;
-    *bookmark = (struct bookmark){.position.offset = (uint64_t)offset,
-                                  .file_created = (uint32_t)created,
-                                  .has_gtids = has_gtids,
-                                  .last = {.commit_us = (uint64_t)commit_us, .start = (uint64_t)start},
-                                  .not_before_us = (uint64_t)not_before_us};
+    *bookmark =
+        (struct bookmark){.position.offset = (uint64_t)offset,
+                          .file_created = (uint32_t)created,
+                          .has_gtids = has_gtids,
+                          .last = {.commit_us = (uint64_t)commit_us, .start = (uint64_t)start},
+                          .not_before_us = (uint64_t)not_before_us};
     snprintf(bookmark->server_uuid, sizeof bookmark->server_uuid, "%s", uuid);
     position_set_file(&bookmark->position, slice_of_text(file));
     struct gtid_set last = {0};

@@ -22,7 +22,8 @@ static void name_stream(struct checkpoint *checkpoint) {
 }
 
 void checkpoint_init(struct checkpoint *checkpoint) {
-    *checkpoint = (struct checkpoint){.server_id = server_id_random(), .catalog = catalog_new(false)};
+    *checkpoint =
+        (struct checkpoint){.server_id = server_id_random(), .catalog = catalog_new(false)};
     name_stream(checkpoint);
 }
 
@@ -56,8 +57,10 @@ bool checkpoint_check_binding(const struct checkpoint *checkpoint, const char *o
                               const char *format, struct fault *fault) {
     if (strcmp(checkpoint->output, output) == 0 && strcmp(checkpoint->format, format) == 0)
         return true;
-    fault_set(fault, FAULT_USAGE, "the checkpoint belongs to --output %s --format %s, not to "
-              "--output %s --format %s", checkpoint->output, checkpoint->format, output, format);
+    fault_set(fault, FAULT_USAGE,
+              "the checkpoint belongs to --output %s --format %s, not to "
+              "--output %s --format %s",
+              checkpoint->output, checkpoint->format, output, format);
     return fail_hint(fault, "For a one-off run, add --no-state. To switch for good, run `binlogd "
                             "seek` with the new output and format.");
 }

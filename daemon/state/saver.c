@@ -23,8 +23,9 @@ static bool save(struct saver *saver, json_t *contents, struct fault *fault) {
     const json_t *mark = json_object_get(contents, "mark");
     saver->stats->syncing_since_ms = clock_steady_ms();
     // A sink that has marks may have a failure to report even when nothing is new.
-    bool is_saved = (!sink->type->sync || !(is_new || mark) || sink->type->sync(sink, mark, fault)) &&
-                    (!is_new || state_write(saver->directory, contents, fault));
+    bool is_saved =
+        (!sink->type->sync || !(is_new || mark) || sink->type->sync(sink, mark, fault)) &&
+        (!is_new || state_write(saver->directory, contents, fault));
     saver->stats->syncing_since_ms = 0;
     if (is_saved)
         saver->stats->checkpoint_ms = clock_steady_ms();

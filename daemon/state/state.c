@@ -188,21 +188,21 @@ json_t *state_pack(struct state *state, struct checkpoint *checkpoint, struct fa
     json_t *prepared = json_array();
     for (size_t i = 0; i < checkpoint->parked.count; i++) {
         const struct parked_xa *xa = &checkpoint->parked.items[i];
-        json_array_append_new(
-            prepared, json_pack(XA_LAYOUT, "xid", xa->id, "attachment",
-                                (json_int_t)xa->attachment.number, "crc32",
-                                (json_int_t)xa->attachment.crc, "server_version",
-                                (int)xa->work.server_version, "collation",
-                                xa->work.client_collation, "has_rollback", xa->work.has_rollback));
+        json_array_append_new(prepared, json_pack(XA_LAYOUT, "xid", xa->id, "attachment",
+                                                  (json_int_t)xa->attachment.number, "crc32",
+                                                  (json_int_t)xa->attachment.crc, "server_version",
+                                                  (int)xa->work.server_version, "collation",
+                                                  xa->work.client_collation, "has_rollback",
+                                                  xa->work.has_rollback));
     }
-    json_t *contents = json_pack(
-        "{ss sI ss ss so* so s{sI sI} so so* sI}", "stream_id", checkpoint->stream_id, "server_id",
-        (json_int_t)checkpoint->server_id, "output", checkpoint->output, "format",
-        checkpoint->format, "mark", json_deep_copy(checkpoint->mark), "bookmark",
-        bookmark_pack(&checkpoint->bookmark), "catalog", "attachment",
-        (json_int_t)state->catalog.number, "crc32", (json_int_t)state->catalog.crc, "prepared",
-        prepared, "copies", json_deep_copy(checkpoint->copies), "last_attachment",
-        (json_int_t)state->last_attachment);
+    json_t *contents =
+        json_pack("{ss sI ss ss so* so s{sI sI} so so* sI}", "stream_id", checkpoint->stream_id,
+                  "server_id", (json_int_t)checkpoint->server_id, "output", checkpoint->output,
+                  "format", checkpoint->format, "mark", json_deep_copy(checkpoint->mark),
+                  "bookmark", bookmark_pack(&checkpoint->bookmark), "catalog", "attachment",
+                  (json_int_t)state->catalog.number, "crc32", (json_int_t)state->catalog.crc,
+                  "prepared", prepared, "copies", json_deep_copy(checkpoint->copies),
+                  "last_attachment", (json_int_t)state->last_attachment);
     if (!contents)
         fault_set(fault, FAULT_USAGE, "the output's name and the binary logs' must be UTF-8");
     return contents;

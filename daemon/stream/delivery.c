@@ -90,8 +90,9 @@ static bool take_rows(struct pass *pass, const struct event *event, struct fault
     bool has_rows =
         rows.images.length || (rows.column_count && rows.before.count + rows.after.count == 0);
     if (has_rows && !plan)
-        return fail(fault, FAULT_DATA, "rows are logged for table id %" PRIu64
-                    ", which no table map describes", rows.table_id);
+        return fail(fault, FAULT_DATA,
+                    "rows are logged for table id %" PRIu64 ", which no table map describes",
+                    rows.table_id);
     if (has_rows && plan->is_selected && !undone_has(&pass->undone, pass->index - 1)) {
         if (pass->purpose == PASS_DECIDE)
             pass->last = pass->index;
@@ -109,26 +110,30 @@ static bool allow_statement_write(struct delivery *delivery, const struct origin
     if (planning->options->on_statement == ON_STATEMENT_STOP ||
         !planning->format->carries_statements) {
         fault_set(fault, FAULT_DATA, "a write was logged as a statement, without its rows");
-        return fail_hint(fault, "Have every session write with binlog_format=ROW. To go on, %s"
-                                "leave its tables out with --exclude, or move past it with "
-                                "`binlogd seek`.",
+        return fail_hint(fault,
+                         "Have every session write with binlog_format=ROW. To go on, %s"
+                         "leave its tables out with --exclude, or move past it with "
+                         "`binlogd seek`.",
                          planning->format->carries_statements ? "give --on-statement emit, " : "");
     }
     uint64_t now_ms = clock_steady_ms();
     if (!delivery->warned_ms || now_ms - delivery->warned_ms >= WARNING_INTERVAL_MS) {
         delivery->warned_ms = now_ms;
         log_warning("the transaction at %s:%" PRIu64 " has a write that was logged as a statement: "
-                    "it is delivered as one, without its rows", origin->file, origin->start);
+                    "it is delivered as one, without its rows",
+                    origin->file, origin->start);
     }
     return true;
 }
 
 // After a start in the past, a new table may depend on what the catalog has yet to learn: on its
 // database's charset, on the table that it is like, or on whether it exists.
-static bool follow_ddl(struct delivery *delivery, const struct statement *statement, struct fault *fault) {
+static bool follow_ddl(struct delivery *delivery, const struct statement *statement,
+                       struct fault *fault) {
     const struct planning *planning = &delivery->planning;
     bool creates = statement->action == ACTION_CREATE || statement->action == ACTION_COPY;
-    if (creates && planning->find_names && !catalog_knows_database(planning->catalog, statement->tables[0].db) &&
+    if (creates && planning->find_names &&
+        !catalog_knows_database(planning->catalog, statement->tables[0].db) &&
         !planning->find_names(planning->context, NULL, NULL, fault))
         return false;
     if (delivery->may_fold_names)
@@ -194,7 +199,8 @@ static bool take_statement(struct pass *pass, const struct event *event, struct 
 
 static bool refuse(const struct event *event, struct fault *fault) {
     if (event->type == EVENT_INCIDENT) {
-        fault_set(fault, FAULT_DATA, "the server logged an incident: changes are missing from its log");
+        fault_set(fault, FAULT_DATA,
+                  "the server logged an incident: changes are missing from its log");
         return fail_hint(fault, "Look in the server's error log. `binlogd seek` moves past it; "
                                 "then copy the tables again with `binlogd snapshot`.");
     }
@@ -250,7 +256,8 @@ static bool run_pass(struct pass *pass, struct fault *fault) {
 // did may stand; so with them go the savepoints and rollbacks.
 bool delivery_send(struct delivery *delivery, const struct origin *origin, struct work *work,
                    struct fault *fault) {
-    struct pass pass = {.delivery = delivery, .origin = origin, .work = work, .purpose = PASS_DECIDE};
+    struct pass pass = {
+        .delivery = delivery, .origin = origin, .work = work, .purpose = PASS_DECIDE};
     bool is_sent = (!work->has_rollback || undone_find(&pass.undone, &work->events, fault)) &&
                    run_pass(&pass, fault);
     if (!work->has_rollback || !pass.has_statement_writes)

@@ -8,7 +8,8 @@
 
 // Told of every change that is delivered. Both may be NULL.
 struct witness {
-    void (*note_rows)(void *context, const struct plan *plan, const struct rows *rows, uint64_t count);
+    void (*note_rows)(void *context, const struct plan *plan, const struct rows *rows,
+                      uint64_t count);
     void (*note_statement)(void *context, const struct statement *statement);
     void *context;
 };

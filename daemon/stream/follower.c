@@ -73,7 +73,8 @@ static void set_stop(struct follower *follower) {
     follower->waits_for_copies = asked->at_end && copier_is_busy(follower->copier);
     bool is_sooner =
         !asked->position.offset || position_compare(&follower->stop_end, &asked->position) < 0;
-    stop->position = is_sooner && !follower->waits_for_copies ? follower->stop_end : asked->position;
+    stop->position =
+        is_sooner && !follower->waits_for_copies ? follower->stop_end : asked->position;
 }
 
 static void adopt_log(struct follower *follower, const struct inventory *inventory,
@@ -81,7 +82,8 @@ static void adopt_log(struct follower *follower, const struct inventory *invento
     struct bookmark *bookmark = &follower->pipeline->checkpoint.bookmark;
     const struct server_facts *facts = &follower->session->upstream.facts;
     if (strcmp(bookmark->server_uuid, facts->uuid) != 0)
-        log_info("the server is now %s, not %s: going on by GTID", facts->uuid, bookmark->server_uuid);
+        log_info("the server is now %s, not %s: going on by GTID", facts->uuid,
+                 bookmark->server_uuid);
     if (!continuation->is_same_log) {
         memcpy(bookmark->server_uuid, facts->uuid, sizeof facts->uuid);
         bookmark->position = (struct position){0};
@@ -148,7 +150,8 @@ static bool begin(struct follower *follower, struct fault *fault) {
     return feed->is_finished || open_dump(follower, continuation.goes_by_gtid, fault);
 }
 
-// How far all has been delivered. The server's word on what it skipped counts, between transactions.
+// How far all has been delivered. The server's word on what it skipped counts, between
+// transactions.
 static const struct position *reached(const struct follower *follower) {
     const struct feed *feed = &follower->pipeline->feed;
     const struct position *told = &follower->session->source->reader.position;
@@ -184,8 +187,9 @@ static bool take_requests(struct follower *follower, struct fault *fault) {
     if (!names)
         return true;
     copier_want(follower->copier, names);
-    bool is_taken = keeper_save(follower->keeper, fault) &&
-                    (unlinkat(directory->fd, file_name, 0) == 0 || fail_file(fault, "remove", file_name));
+    bool is_taken =
+        keeper_save(follower->keeper, fault) &&
+        (unlinkat(directory->fd, file_name, 0) == 0 || fail_file(fault, "remove", file_name));
     json_decref(names);
     free(file_name);
     return is_taken && take_requests(follower, fault);
@@ -233,6 +237,8 @@ static void take_heartbeat(struct follower *follower) {
     feed->is_finished |= follower->standing.is_caught_up && feed->stop.time_us &&
                          clock_wall_us() + (uint64_t)follower->clock_offset_us >
                              feed->stop.time_us + COMMIT_MARGIN_US;
+    if (follower->standing.is_caught_up && !copier_is_busy(follower->copier))
+        output_rest(feed->delivery.output);
     follower->chores_ms = 0;
 }
 
@@ -308,6 +314,8 @@ bool follower_run(void *context, struct session *session, struct fault *fault) {
         standing->is_connected = false;
         publish(follower);
     }
+    if (is_done && follower->keeper->saver) // for the next run
+        is_done = fill_gaps(follower, UINT64_MAX, fault);
     lookahead_free(&follower->lookahead);
     if (feed->delivery.is_torn && fault->kind == FAULT_LINK)
         fault->kind = FAULT_TRANSIENT;

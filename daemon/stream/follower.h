@@ -14,15 +14,15 @@ struct follower {
 
     struct standing standing;
     bool has_checked_masks;
-    bool waits_for_copies;           // and then stops at `stop_end`
-    struct position stop_end;        // the log's end on first connecting
+    bool waits_for_copies;    // and then stops at `stop_end`
+    struct position stop_end; // the log's end on first connecting
     char stop_end_uuid[UUID_TEXT_LENGTH + 1];
 
     // Of the connection.
     struct session *session;
     struct lookahead lookahead;
-    struct position end;        // of the log, on connecting
-    int64_t clock_offset_us;    // the server's clock less this machine's
+    struct position end;         // of the log, on connecting
+    int64_t clock_offset_us;     // the server's clock less this machine's
     bool has_news, is_unwritten; // since the last checkpoint, and the last drain
     uint64_t chores_ms, checkpoint_ms, requests_ms, catalog_ms; // when each is next due
     uint64_t read_revision; // of the catalog, when its gaps were last read

@@ -49,8 +49,7 @@ static bool submit(struct keeper *keeper, struct fault *fault) {
     struct sink *sink = pipeline->sink;
     if (!output_drain(pipeline->feed.delivery.output, fault))
         return false;
-    if (!keeper->saver || !keeper->has_checkpoint ||
-        sink_is_replaying(sink))
+    if (!keeper->saver || !keeper->has_checkpoint || sink_is_replaying(sink))
         return true;
     if (!saver_wait(keeper->saver, fault))
         return false;

@@ -10,9 +10,9 @@ bool route_choose(struct route *route, const struct options *options, struct fau
         return false;
     if (route->sink_type->needs_state && !options->state_dir) {
         fault_set(fault, FAULT_USAGE, "the %s output needs a checkpoint", route->sink_type->scheme);
-        return fail_hint(fault, "%s", options->command == COMMAND_DECODE
-                                          ? "`decode` prints to standard output."
-                                          : "Give --state-dir.");
+        return fail_hint(fault, "%s",
+                         options->command == COMMAND_DECODE ? "`decode` prints to standard output."
+                                                            : "Give --state-dir.");
     }
     if (options->snapshot && !route->format->carries_snapshots)
         return fail(fault, FAULT_USAGE, "the %s format cannot carry a snapshot",
@@ -60,7 +60,8 @@ bool pipeline_finish(struct pipeline *pipeline, bool is_complete, struct fault *
     const struct format *format = pipeline->route.format;
     struct sink *sink = pipeline->sink;
     if (!is_complete && format->is_reversed)
-        return fail(fault, FAULT_TRANSIENT, "stopped before the range's end, so nothing is printed");
+        return fail(fault, FAULT_TRANSIENT,
+                    "stopped before the range's end, so nothing is printed");
     return output_add_text(pipeline->feed.delivery.output, is_complete ? format->add_footer : NULL,
                            fault) &&
            (!sink->type->finish || sink->type->finish(sink, fault));

@@ -126,11 +126,13 @@ static bool do_without_names(const struct planning *planning, struct table *tabl
     fault_set(fault, FAULT_DATA, "the column names that \"%s.%s\" had here cannot be established",
               table->db, table->name);
     return fail_hint(
-        fault, "%s Leave the table out with --exclude%s. With binlog_row_metadata=FULL the server "
-               "logs the names.",
+        fault,
+        "%s Leave the table out with --exclude%s. With binlog_row_metadata=FULL the server "
+        "logs the names.",
         planning->find_names ? "It has changed since, or the account lacks SELECT on it."
                              : "Give its definition with --schema.",
-        planning->format->needs_names ? "" : ", or number its columns with --unknown-names positional");
+        planning->format->needs_names ? ""
+                                      : ", or number its columns with --unknown-names positional");
 }
 
 static bool name_columns(const struct planning *planning, struct entry *entry, bool was_warned,

@@ -16,8 +16,8 @@ struct plan {
     void *layout;
 };
 
-// Asks for the table's definition to be put in the catalog, if it can be had. With a NULL `db`, asks
-// for whatever has not been tried yet.
+// Asks for the table's definition to be put in the catalog, if it can be had. With a NULL `db`,
+// asks for whatever has not been tried yet.
 typedef bool name_finder(void *context, const char *db, const char *table, struct fault *fault);
 
 // All of it outlives the plans.

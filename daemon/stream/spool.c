@@ -20,8 +20,9 @@ static bool write_out(struct spool *spool, struct slice bytes, struct fault *fau
     if (!bytes.length)
         return true;
     if (*spill->used_bytes + bytes.length > spill->limit_bytes) {
-        fault_set(fault, FAULT_USAGE, "a transaction needs more than --spill-limit, %" PRIu64
-                  " bytes, of disk", spill->limit_bytes);
+        fault_set(fault, FAULT_USAGE,
+                  "a transaction needs more than --spill-limit, %" PRIu64 " bytes, of disk",
+                  spill->limit_bytes);
         return fail_hint(fault, "Raise --spill-limit and start again; nothing is lost.");
     }
     if (!spool->file_bytes && (spool->fd = file_open_temporary(spill->directory, fault)) < 0)

@@ -2,15 +2,18 @@
 
 #include "decoder/base/memory.h"
 #include "decoder/schema/letters.h"
+#include "decoder/schema/lexer.h"
 #include "decoder/value/utf8.h"
 
 enum { FLAG_THREAD_SPECIFIC = 0x04 };
 
 // For CREATE TABLE ... SELECT, a copy of a temporary table or a generated key, the server logs a
-// definition that it printed itself: in UTF-8, whatever charset the event states.
+// definition that it printed itself: in UTF-8 and with backslash escapes, whatever the event
+// states.
 static bool looks_printed(struct slice sql) {
     const uint8_t *line_end = sql.length ? memchr(sql.data, '\n', sql.length) : NULL;
-    struct slice rest = slice_of(line_end, line_end ? sql.length - (size_t)(line_end - sql.data) : 0);
+    struct slice rest =
+        slice_of(line_end, line_end ? sql.length - (size_t)(line_end - sql.data) : 0);
     return slice_starts_with(sql, "CREATE TABLE ") && slice_starts_with(rest, "\n  ") &&
            line_end[-1] == '(' && utf8_is_valid(sql);
 }
@@ -21,20 +24,24 @@ static bool may_be_servers_own(const struct query *query, const struct event *ev
            memmem(query->sql.data, query->sql.length, "my_row_id", strlen("my_row_id"));
 }
 
-// Gives whether it stays open which charset the text is in: a client can send that layout too.
-static bool settle_charset(struct query *query, const struct event *event, bool *is_printed) {
+// Gives whether that changes how the text reads although a client may have sent it, in that layout.
+static bool assume_printed(struct query *query) {
     const struct charset *stated = charset_of_collation(query->client_collation);
-    *is_printed = looks_printed(query->sql) && may_be_servers_own(query, event);
-    if (!*is_printed || !stated || charset_is_utf8(stated) || letters_survive(NULL, query->sql))
-        return false;
-    query->client_collation = query->connection_collation = COLLATION_UTF8MB4;
-    return !slice_ends_with(query->sql, " START TRANSACTION");
+    bool differs = query->sql_mode & MODE_NO_BACKSLASH_ESCAPES &&
+                   memchr(query->sql.data, '\\', query->sql.length);
+    query->sql_mode &= ~(uint64_t)MODE_NO_BACKSLASH_ESCAPES;
+    if (stated && !charset_is_utf8(stated) && !letters_survive(NULL, query->sql)) {
+        query->client_collation = query->connection_collation = COLLATION_UTF8MB4;
+        differs = true;
+    }
+    return differs && !slice_ends_with(query->sql, " START TRANSACTION");
 }
 
 static bool read_text(struct logged_statement *statement, const struct event *event,
                       uint32_t server_version, bool folds_names, struct fault *fault) {
     struct query *query = &statement->query;
-    bool is_printed, is_doubtful = settle_charset(query, event, &is_printed);
+    bool is_printed = looks_printed(query->sql) && may_be_servers_own(query, event);
+    bool is_doubtful = is_printed && assume_printed(query);
     statement->charset = charset_of_collation(query->client_collation ?: COLLATION_UTF8MB4);
     if (!statement->charset) {
         fault_set(fault, FAULT_DATA, "a statement is in collation %u, which binlogd does not know",
@@ -55,7 +62,7 @@ static bool read_text(struct logged_statement *statement, const struct event *ev
                                       .sql_mode = query->sql_mode,
                                       .server_version = server_version,
                                       .folds_names = folds_names,
- .is_printed = is_printed,
+                                      .is_printed = is_printed,
                                       .is_thread_specific = event->flags & FLAG_THREAD_SPECIFIC});
     free(db);
     if (is_doubtful && statement->reading.reshapes)

@@ -126,9 +126,11 @@ static enum taken classify(struct transaction *transaction, const struct reader 
     if (!transaction->is_open && event->flags & EVENT_FLAG_IGNORABLE)
         return TAKEN_OUTSIDE;
     if (!transaction->is_open && !event_is_obstacle(event)) {
-        fault_set(fault, FAULT_DATA, "the %s event there is part of a transaction whose start is missing",
+        fault_set(fault, FAULT_DATA,
+                  "the %s event there is part of a transaction whose start is missing",
                   event_type_name(event->type));
-        fault_set_hint(fault, "Start where a transaction does; of relay logs, give the one before too.");
+        fault_set_hint(fault,
+                       "Start where a transaction does; of relay logs, give the one before too.");
         return TAKEN_FAILED;
     }
     if (!transaction->is_open)

@@ -31,8 +31,8 @@ struct work {
 struct transaction {
     enum keeping keeping;
     bool is_open;
-    bool is_group;         // a BEGIN was logged, so an end will be
-    bool may_be_cut;       // another file began inside it, as after a crash or in a relay log
+    bool is_group;   // a BEGIN was logged, so an end will be
+    bool may_be_cut; // another file began inside it, as after a crash or in a relay log
     struct gtid_event head;
     uint64_t start, end;
     uint64_t xid;

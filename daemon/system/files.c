@@ -70,7 +70,8 @@ bool directory_sync(const struct directory *directory, struct fault *fault) {
     return fsync(directory->fd) == 0 || fail_file(fault, "sync directory", directory->path);
 }
 
-int directory_create_file(const struct directory *directory, const char *path, struct fault *fault) {
+int directory_create_file(const struct directory *directory, const char *path,
+                          struct fault *fault) {
     int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
     struct stat owner;
     if (fd < 0)
@@ -80,7 +81,8 @@ int directory_create_file(const struct directory *directory, const char *path, s
     return fd;
 }
 
-static bool write_synced(const struct directory *directory, const char *path, struct slice contents, struct fault *fault) {
+static bool write_synced(const struct directory *directory, const char *path, struct slice contents,
+                         struct fault *fault) {
     int fd = directory_create_file(directory, path, fault);
     if (fd < 0)
         return false;

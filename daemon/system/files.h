@@ -17,8 +17,10 @@ void directory_close(struct directory *directory);
 MUST_CHECK bool directory_lock(const struct directory *directory, struct fault *fault);
 MUST_CHECK bool directory_sync(const struct directory *directory, struct fault *fault);
 // Opens `path`, which lies in the directory, new or emptied, for writing. Where root makes it, it
-// goes to the directory's owner, so that `sudo binlogd seek` leaves a state that the daemon can use.
-MUST_CHECK int directory_create_file(const struct directory *directory, const char *path, struct fault *fault);
+// goes to the directory's owner, so that `sudo binlogd seek` leaves a state that the daemon can
+// use.
+MUST_CHECK int directory_create_file(const struct directory *directory, const char *path,
+                                     struct fault *fault);
 // Replaces the file so that, through a crash or power loss, it is either all old or all new.
 MUST_CHECK bool directory_replace_file(const struct directory *directory, const char *name,
                                        struct slice contents, struct fault *fault);

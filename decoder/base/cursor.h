@@ -40,7 +40,8 @@ static inline bool slice_starts_with(struct slice slice, const char *prefix) {
 
 static inline bool slice_ends_with(struct slice slice, const char *suffix) {
     size_t length = strlen(suffix);
-    return slice.length >= length && slice_is(slice_of(slice.data + slice.length - length, length), suffix);
+    return slice.length >= length &&
+           slice_is(slice_of(slice.data + slice.length - length, length), suffix);
 }
 
 // Unchecked loads of 0 to 8 bytes.

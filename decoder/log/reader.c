@@ -147,7 +147,8 @@ static enum reader_result next_outer(struct reader *reader, struct event *event,
     }
     if (!check_size(reader, bytes, fault))
         return READER_FAILED;
-    bool streams = bytes.data[4] == EVENT_TRANSACTION_PAYLOAD && bytes.length >= PAYLOAD_HEAD_BYTES && !reader->keeps_payloads;
+    bool streams = bytes.data[4] == EVENT_TRANSACTION_PAYLOAD &&
+                   bytes.length >= PAYLOAD_HEAD_BYTES && !reader->keeps_payloads;
     if (bytes.length < event_stated_size(bytes.data) && !streams) {
         if (!reader->is_joining)
             buffer_add_slice(&reader->joined, bytes);

@@ -86,7 +86,8 @@ static void forget_lookalikes(struct catalog *catalog, const char *db, const cha
             continue;
         bool is_same_db = strcmp(database->name, db) == 0;
         for (const struct table_entry *at = database->tables; at; at = at->hh.next)
-            if (table ? letters_match(at->name, table) && (!is_same_db || strcmp(at->name, table) != 0)
+            if (table ? letters_match(at->name, table) &&
+                            (!is_same_db || strcmp(at->name, table) != 0)
                       : !is_same_db)
                 catalog_forget(catalog, database->name, at->name);
     }

@@ -6,7 +6,7 @@
 
 struct column_definition {
     char *name;
-    struct slice *labels; // as in `struct column`
+    struct slice *labels;          // as in `struct column`
     const struct charset *charset; // of the labels; NULL where unknown
     uint16_t label_count;
     uint16_t key_part; // 1 for the primary key's first column; 0 outside the key

@@ -121,16 +121,19 @@ static void drop_label(struct slice *label) {
     *label = (struct slice){0};
 }
 
-void column_settle_labels(struct column_definition *column, const struct charset *charset, bool is_printed) {
+void column_settle_labels(struct column_definition *column, const struct charset *charset,
+                          bool is_printed) {
     bool is_binary = charset == charset_of_collation(COLLATION_BINARY);
     column->charset = column->label_count ? charset : NULL;
-    bool doubts_marks = is_printed && (!charset || is_binary || charset_max_char_bytes(charset) == 4);
+    bool doubts_marks =
+        is_printed && (!charset || is_binary || charset_max_char_bytes(charset) == 4);
     for (size_t i = 0; i < column->label_count; i++) {
         struct slice *label = &column->labels[i];
         size_t length = label->length;
         while (!is_binary && length && label->data[length - 1] == ' ')
             length--;
-        if (!letters_survive(charset, *label) || (!charset && length < label->length) || (doubts_marks && length && memchr(label->data, '?', length)))
+        if (!letters_survive(charset, *label) || (!charset && length < label->length) ||
+            (doubts_marks && length && memchr(label->data, '?', length)))
             drop_label(label);
         else
             label->length = length;

@@ -42,4 +42,5 @@ struct table_definition *table_edit_apply(const struct table_edit *edit,
                                           const struct table_definition *table,
                                           const struct charset *database);
 // Makes the labels what the server stores for them in a column of this charset, which may be NULL.
-void column_settle_labels(struct column_definition *column, const struct charset *charset, bool is_printed);
+void column_settle_labels(struct column_definition *column, const struct charset *charset,
+                          bool is_printed);

@@ -83,5 +83,6 @@ bool letters_read_alike(const struct charset *from, const struct charset *to, st
     if (!from || !to || from == to)
         return from && to;
     bool is_ascii = extends_ascii(from) && extends_ascii(to) && letters_survive(NULL, text);
-    return (is_ascii || (charset_is_utf8(from) && charset_is_utf8(to))) && letters_survive(to, text);
+    return (is_ascii || (charset_is_utf8(from) && charset_is_utf8(to))) &&
+           letters_survive(to, text);
 }

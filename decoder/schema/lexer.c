@@ -14,9 +14,9 @@ static void step(struct lexer *lexer, size_t count) {
 }
 
 static struct slice take_character(const struct sql_text *source, struct cursor *text) {
-    return cursor_take(text, *text->at < 0x80 ? 1
-                                              : charset_char_bytes(source->charset,
-                                                                   slice_of(text->at, text->left)));
+    return cursor_take(
+        text,
+        *text->at < 0x80 ? 1 : charset_char_bytes(source->charset, slice_of(text->at, text->left)));
 }
 
 // One comment may stand inside a versioned one that is passed over.
@@ -102,8 +102,8 @@ static void read_word(struct lexer *lexer, bool is_qualified) {
     enum { NO_BREAK_SPACE = 0xa0 };
     while (is_word_byte(peek(lexer, 0))) {
         // Some single-byte charsets count it as a space, and others as a letter.
-        lexer->is_lost |= peek(lexer, 0) == NO_BREAK_SPACE &&
-                          charset_max_char_bytes(lexer->source->charset) == 1;
+        lexer->is_lost |=
+            peek(lexer, 0) == NO_BREAK_SPACE && charset_max_char_bytes(lexer->source->charset) == 1;
         take_character(lexer->source, &lexer->rest);
     }
     is_qualified |= peek(lexer, 0) == '.' && is_word_byte(peek(lexer, 1));

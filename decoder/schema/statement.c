@@ -2,8 +2,9 @@
 #include "decoder/schema/letters.h"
 #include "decoder/schema/syntax.h"
 
-#define ACCOUNT_WORDS                                                                             \
-    "GRANT|REVOKE|CREATE USER|ALTER USER|DROP USER|RENAME USER|CREATE ROLE|DROP ROLE|SET PASSWORD|" \
+#define ACCOUNT_WORDS                                                                      \
+    "GRANT|REVOKE|CREATE USER|ALTER USER|DROP USER|RENAME USER|CREATE ROLE|DROP ROLE|SET " \
+    "PASSWORD|"                                                                            \
     "SET DEFAULT ROLE|CREATE SERVER|ALTER SERVER"
 #define PROGRAM_WORDS "VIEW|TRIGGER|FUNCTION|PROCEDURE|EVENT"
 
@@ -68,8 +69,8 @@ static void take_database(struct lexer *lexer, struct statement *statement, enum
                       (lexer_sees(lexer, "DEFAULT|CHARACTER|CHAR|COLLATE|READ") ||
                        (lexer_sees(lexer, "CHARSET|ENCRYPTION") &&
                         !lexer_sees(&ahead, "DEFAULT|CHARACTER|CHARSET|COLLATE|READ|ENCRYPTION")));
-    statement->database = as_stored(
-        lexer->source, is_unnamed ? text_copy(lexer->source->db ?: "") : lexer_take_name(lexer));
+    statement->database = as_stored(lexer->source, is_unnamed ? text_copy(lexer->source->db ?: "")
+                                                              : lexer_take_name(lexer));
     statement->opaque = lexer->is_lost;
     struct charset_choice *choice = &statement->edit.charset;
     while (lexer->kind != TOKEN_END)

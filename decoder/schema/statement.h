@@ -13,9 +13,9 @@ struct sql_text {
     const char *db;                // the default database in UTF-8, or NULL
     uint64_t sql_mode;
     uint32_t server_version; // of the server that logged it: 80033
-    bool folds_names; // lower_case_table_names is not 0
+    bool folds_names;        // lower_case_table_names is not 0
     bool is_thread_specific; // the event's flag 0x4: a name may stand for a temporary table
-    bool is_printed; // by a server, which shows a ? for a label's letter past U+FFFF
+    bool is_printed;         // by a server, which shows a ? for a label's letter past U+FFFF
 };
 
 enum statement_kind {

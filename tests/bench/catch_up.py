@@ -131,7 +131,12 @@ def scale(rig: Rig) -> None:
 
     times = rig.race({load.name: partial(resume, load) for load, _ in loads})
     rows = [
-        [load.name, f"{count:,}", f"{timing.seconds / count * 1e9:.0f} ns", f"{timing.peak_mib:.0f} MiB"]
+        [
+            load.name,
+            f"{count:,}",
+            f"{timing.seconds / count * 1e9:.0f} ns",
+            f"{timing.peak_mib:.0f} MiB",
+        ]
         for (load, count), timing in zip(loads, times.values(), strict=True)
     ]
     table("More data, and more tables", ["load", "rows", "time per row", "peak memory"], rows)

@@ -23,4 +23,6 @@ def draw(bars: Mapping[str, Mapping[str, float]]) -> str:
         y += 12
     frame = f'xmlns="http://www.w3.org/2000/svg" width="620" height="{y}"'
     paper = '<rect width="100%" height="100%" fill="white"/>'
-    return "\n".join([f'<svg {frame} font-family="sans-serif" font-size="13">', paper, *shapes, "</svg>\n"])
+    return "\n".join(
+        [f'<svg {frame} font-family="sans-serif" font-size="13">', paper, *shapes, "</svg>\n"]
+    )

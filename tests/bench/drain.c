@@ -49,7 +49,8 @@ static bool drain(const struct options *options, struct fault *fault) {
 int main(int argc, char **argv) {
     struct options options;
     struct fault fault = {0};
-    bool is_done = options_load(&options, argc, argv, &fault) == OPTIONS_READY && drain(&options, &fault);
+    bool is_done =
+        options_load(&options, argc, argv, &fault) == OPTIONS_READY && drain(&options, &fault);
     if (!is_done)
         log_fault(&fault);
     options_free(&options);

@@ -65,11 +65,15 @@ def latency(rig: Rig) -> None:
         rows.append([name, *(f"{statistics.median(c[i] for c in cuts):.2f} ms" for i in (49, 98))])
     table("Commit to record, at 2,000 commits a second", ["reader", "median", "p99"], rows)
 
-    with server.tail("--state-dir", rig.fresh("state")) as daemon:
-        daemon.wait_log("following")
-        time.sleep(2)
+    load = rig.stock[1]
+    with load.server.tail(
+        "--state-dir", rig.fresh("state", like=load.state), stdout=subprocess.DEVNULL
+    ) as daemon:
+        time.sleep(15)
         before = cpu_ms(daemon.pid)
         time.sleep(20)
         share = (cpu_ms(daemon.pid) - before) / 20_000
-        print(f"\nIdle: {share:.3%} of a core, {daemon.memory_bytes('VmRSS') / 2**20:.1f} MiB")
+        print(
+            f"\nIdle, after catching up: {share:.3%} of a core, {daemon.memory_bytes('VmRSS') / 2**20:.1f} MiB"
+        )
     server.close()

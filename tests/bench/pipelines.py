@@ -34,7 +34,9 @@ def brokers(rig: Rig) -> None:
 
         def pipe() -> Timing:
             redis.client.flushall()
-            return measure("redis-cli", "-h", "127.0.0.1", "-p", redis.port, "--pipe", stdin=commands)
+            return measure(
+                "redis-cli", "-h", "127.0.0.1", "-p", redis.port, "--pipe", stdin=commands
+            )
 
         idempotent = ("-X", "enable.idempotence=true", "-X", "partitioner=murmur2", "-K", "\t")
         kcat = ("kcat", "-P", "-b", kafka.brokers, "-t", "changes", *idempotent, "-l", keyed)
@@ -42,7 +44,10 @@ def brokers(rig: Rig) -> None:
             load.tail(stdout=records)
             write_xadds(records, commands)
             write_keyed(records, keyed)
-            pairs = {"Redis": (pipe, redis.output), "Kafka": (partial(measure, *kcat), kafka.output())}
+            pairs = {
+                "Redis": (pipe, redis.output),
+                "Kafka": (partial(measure, *kcat), kafka.output()),
+            }
             for name, (loader, output) in pairs.items():
                 theirs, ours = rig.race({"a": loader, "b": partial(deliver, load, output)}).values()
                 times = [f"{timing.seconds:.2f} s" for timing in (theirs, ours)]

@@ -14,7 +14,8 @@ int main(void) {
     size_t room = 0;
     for (ssize_t length; (length = getline(&line, &room, stdin)) >= (ssize_t)sizeof ENDING;)
         if (strcmp(line + length - strlen(ENDING), ENDING) == 0)
-            printf("%.6f %.*s\n", (double)clock_wall_us() / 1e6, length > 250 ? 250 : (int)length - 1, line);
+            printf("%.6f %.*s\n", (double)clock_wall_us() / 1e6,
+                   length > 250 ? 250 : (int)length - 1, line);
     free(line);
     return 0;
 }

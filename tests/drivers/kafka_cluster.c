@@ -19,7 +19,8 @@ static void obey(rd_kafka_mock_cluster_t *cluster, char *line) {
     if (strcmp(verb, "topic") == 0)
         rd_kafka_mock_topic_create(cluster, first, count, BROKERS);
     for (int i = 0; strcmp(verb, "refuse") == 0 && i < count; i++)
-        rd_kafka_mock_push_request_errors(cluster, PRODUCE_REQUEST, 1, (int)strtol(first, NULL, 10));
+        rd_kafka_mock_push_request_errors(cluster, PRODUCE_REQUEST, 1,
+                                          (int)strtol(first, NULL, 10));
     for (int broker = 1; broker <= BROKERS; broker++) {
         if (strcmp(verb, "down") == 0)
             rd_kafka_mock_broker_set_down(cluster, broker);

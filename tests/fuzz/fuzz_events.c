@@ -19,7 +19,8 @@ static void close_nowhere(struct sink *sink) {
     free(sink);
 }
 
-static const struct sink_type nowhere = {.open = open_nowhere, .write = drop_page, .close = close_nowhere};
+static const struct sink_type nowhere = {
+    .open = open_nowhere, .write = drop_page, .close = close_nowhere};
 
 static struct sink *open_nowhere(const struct sink_setup *setup, struct fault *fault) {
     (void)setup, (void)fault;
@@ -52,7 +53,8 @@ static void decode(const char *path, const char *format) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static const char *const formats[] = {"json", "maxwell", "debezium", "text", "events", "sql", "undo-sql", "json"};
+    static const char *const formats[] = {"json",   "maxwell", "debezium", "text",
+                                          "events", "sql",     "undo-sql", "json"};
     int fd = memfd_create("binlog", 0);
     if (size && write(fd, data, size - 1) >= 0) {
         char path[32];

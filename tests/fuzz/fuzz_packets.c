@@ -20,7 +20,8 @@ static void remove_socket(void) {
 static void *serve(void *context) {
     struct cursor script = cursor_over(*(struct slice *)context), head = script;
     uint64_t first_bytes = 4 + cursor_uint(&head, 3);
-    struct slice first = cursor_take(&script, first_bytes < script.left ? first_bytes : script.left);
+    struct slice first =
+        cursor_take(&script, first_bytes < script.left ? first_bytes : script.left);
     int fd = accept(listener, NULL, NULL);
     char heard[4096];
     send(fd, first.data, first.length, MSG_NOSIGNAL);
@@ -44,9 +45,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     pthread_t thread;
     struct slice script = slice_of(data, size);
     pthread_create(&thread, NULL, serve, &script);
-    struct endpoint endpoint = {.socket = address.sun_path, .user = "u", .password = "p",
-                                .get_server_public_key = true, .allow_cleartext = true,
-                                .timeout_ms = 1000, .cancel_fd = -1};
+    struct endpoint endpoint = {.socket = address.sun_path,
+                                .user = "u",
+                                .password = "p",
+                                .get_server_public_key = true,
+                                .allow_cleartext = true,
+                                .timeout_ms = 1000,
+                                .cancel_fd = -1};
     struct dump_request request = {.server_uuid = "u", .server_id = 1, .heartbeat_ms = 1000};
     struct fault fault;
     struct source *source = source_open_dump(&endpoint, &request, &fault);

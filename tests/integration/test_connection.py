@@ -50,7 +50,9 @@ def server(pki):
         yield started
 
 
-def account(server, name, method="caching_sha2_password", password=PASSWORD, rest="", grants=GRANTS):
+def account(
+    server, name, method="caching_sha2_password", password=PASSWORD, rest="", grants=GRANTS
+):
     server.sql(f"DROP USER IF EXISTS {name}")
     server.sql(f"CREATE USER {name} IDENTIFIED WITH {method} BY %s {rest}", password)
     server.sql(f"GRANT {grants} ON *.* TO {name}")
@@ -61,7 +63,9 @@ def follow(server, *options, status=0, password=PASSWORD):
     """Uses both connections: the names of d.t come over SQL."""
     address = [] if "--socket" in options else ["--port", server.port]
     whole = ("--start", "earliest", "--stop-at-end", "--include", "d.t", "--no-state")
-    result = run("tail", "-u", "cdc", *address, *whole, *options, status=status, env={"MYSQL_PWD": password})
+    result = run(
+        "tail", "-u", "cdc", *address, *whole, *options, status=status, env={"MYSQL_PWD": password}
+    )
     if status == 0:
         assert result.records[-1]["after"] == {"id": 1}
     else:
@@ -107,7 +111,9 @@ def test_client_certificates(server, pki):
     assert "refuses the client's certificate" in follow(server, *user, *foreign, status=2)
 
 
-@pytest.mark.parametrize("method", ["caching_sha2_password", "sha256_password", "mysql_native_password"])
+@pytest.mark.parametrize(
+    "method", ["caching_sha2_password", "sha256_password", "mysql_native_password"]
+)
 def test_password_methods(method, server, tmp_path, monkeypatch):
     (tmp_path / "leaks").write_text("leak:mysql_optionsv\n")  # MariaDB's never frees the key's path
     monkeypatch.setenv("LSAN_OPTIONS", f"suppressions={tmp_path / 'leaks'}")
@@ -131,7 +137,9 @@ def test_a_cold_cache_needs_a_secure_way(server):
 
 @pytest.mark.parametrize("grants", ["REPLICATION CLIENT, SELECT", "REPLICATION SLAVE, SELECT"])
 def test_a_missing_grant(grants, server):
-    assert "GRANT REPLICATION SLAVE" in follow(server, *account(server, "weak", grants=grants), status=2)
+    assert "GRANT REPLICATION SLAVE" in follow(
+        server, *account(server, "weak", grants=grants), status=2
+    )
 
 
 def test_a_server_without_a_log_or_tls(private_server):
@@ -148,7 +156,9 @@ def packet(sequence, payload):
 def greeting(version):
     capabilities = struct.pack("<HBHHB", 0xF7FF, 255, 2, 0xDFFF, 21)  # all but TLS
     nonce = (b"12345678\0", b"123456789012\0caching_sha2_password\0")
-    return packet(0, b"\x0a%s\0\1\0\0\0%s%s%s%s" % (version, nonce[0], capabilities, bytes(10), nonce[1]))
+    return packet(
+        0, b"\x0a%s\0\1\0\0\0%s%s%s%s" % (version, nonce[0], capabilities, bytes(10), nonce[1])
+    )
 
 
 @contextmanager
@@ -169,7 +179,9 @@ def pretender(*script):
         thread.join()
 
 
-@pytest.mark.parametrize("version", [b"5.5.5-10.11.6-MariaDB-0+deb12u1", b"11.4.2-MariaDB", b"5.7.44-log"])
+@pytest.mark.parametrize(
+    "version", [b"5.5.5-10.11.6-MariaDB-0+deb12u1", b"11.4.2-MariaDB", b"5.7.44-log"]
+)
 def test_other_servers_are_refused_unheard(version, server):
     with pretender(greeting(version)) as (port, heard):
         assert "follows MySQL 8.0 and later" in follow(server, "--port", port, status=2)

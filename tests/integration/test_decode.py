@@ -18,12 +18,19 @@ def logs(shared_server, tmp_path_factory):
     """Two closed files with rows 1 to 3 and 4 to 5, their records, and the schema before them."""
     server, directory = shared_server(*GTID), tmp_path_factory.mktemp("logs")
     with server.database() as db:
-        server.sql("CREATE TABLE t (id INT PRIMARY KEY, e ENUM('é', 'b'), g INT AS (id + 1))", db=db)
-        server.sql("CREATE TRIGGER r BEFORE INSERT ON t FOR EACH ROW BEGIN DO ';'; DO 1; END", db=db)
+        server.sql(
+            "CREATE TABLE t (id INT PRIMARY KEY, e ENUM('é', 'b'), g INT AS (id + 1))", db=db
+        )
+        server.sql(
+            "CREATE TRIGGER r BEFORE INSERT ON t FOR EACH ROW BEGIN DO ';'; DO 1; END", db=db
+        )
         server.sql("CREATE VIEW v AS SELECT 1; FLUSH BINARY LOGS", db=db)
         (directory / "schema.sql").write_bytes(server.client("mysqldump", "--no-data", db).stdout)
         for step in (1, 2, 3, "FLUSH BINARY LOGS; ALTER TABLE t RENAME COLUMN e TO f", 4, 5):
-            server.sql(f"INSERT INTO t VALUES ({step}, 1, DEFAULT)" if isinstance(step, int) else step, db=db)
+            server.sql(
+                f"INSERT INTO t VALUES ({step}, 1, DEFAULT)" if isinstance(step, int) else step,
+                db=db,
+            )
         server.sql("FLUSH BINARY LOGS")
         files = [directory / path.name for path in server.binlogs()[-3:-1]]
         for path in files:
@@ -37,12 +44,17 @@ def test_names_come_from_a_schema_or_are_numbers(logs, tmp_path):
     files, records, schema = logs
     assert [list(r["after"].items())[1] for r in records] == [("e", "é")] * 3 + [("f", "é")] * 2
     plain = run("decode", files[0])
-    assert plain.records[0]["after"] == {"@1": 1, "@2": 1, "@3": 2} and plain.records[0]["positional"]
+    assert (
+        plain.records[0]["after"] == {"@1": 1, "@2": 1, "@3": 2} and plain.records[0]["positional"]
+    )
     assert plain.stderr.count("not known here") == 1
     assert "--schema" in run("decode", "--unknown-names", "stop", files[0], status=3).stderr
     backwards = run("decode", *schema, *reversed(files))
     assert "is not the file after" in backwards.stderr and backwards.records[-1]["positional"]
-    for text, cause in [("\n\nCREATE TABLE t (a INT);", "line 3: no database"), ("USE d; CREATE TABLE t (a WHAT);", "cannot read")]:
+    for text, cause in [
+        ("\n\nCREATE TABLE t (a INT);", "line 3: no database"),
+        ("USE d; CREATE TABLE t (a WHAT);", "cannot read"),
+    ]:
         (tmp_path / "bad.sql").write_text(text)
         assert cause in run("decode", "--schema", tmp_path / "bad.sql", files[0], status=2).stderr
 
@@ -55,14 +67,26 @@ def test_start_stop_and_standard_input(logs):
         return ids(run("decode", *schema, *options, *files).records)
 
     assert decoded("--start-position", place[0], "--stop-position", place[3]) == [2, 3, 4]
-    assert decoded("--start-position", records[1]["pos"], "--stop-position", records[3]["pos"]) == [3, 4]
+    assert decoded("--start-position", records[1]["pos"], "--stop-position", records[3]["pos"]) == [
+        3,
+        4,
+    ]
     assert decoded("--stop-position", place[1]) == [1, 2]
-    assert decoded("--start-gtid", records[1]["gtid"], "--stop-gtid", records[3]["gtid"]) == [1, 3, 4]
+    assert decoded("--start-gtid", records[1]["gtid"], "--stop-gtid", records[3]["gtid"]) == [
+        1,
+        3,
+        4,
+    ]
     assert decoded("--start-time", records[2]["ts"], "--stop-time", records[4]["ts"]) == [3, 4]
     assert decoded("--exclude", "*.t") == []
     assert run("decode", *schema, "--start-position", place[3], *files).records == records[4:]
-    assert "inside a transaction" in run("decode", "--start-position", records[1]["pos"] - 1, *files, status=2).stderr
-    assert "not among the files" in run("decode", "--start-position", "x.1:4", *files, status=2).stderr
+    assert (
+        "inside a transaction"
+        in run("decode", "--start-position", records[1]["pos"] - 1, *files, status=2).stderr
+    )
+    assert (
+        "not among the files" in run("decode", "--start-position", "x.1:4", *files, status=2).stderr
+    )
     assert ids(run("decode", *schema, "-", stdin=files[0].read_bytes()).records) == [1, 2, 3]
     piped = Process("decode", *schema, "-", stdin=subprocess.PIPE)
     piped.popen.stdin.write(files[0].read_bytes()[: records[1]["pos"] + 9])
@@ -99,18 +123,32 @@ def test_files_that_are_unfinished_damaged_or_foreign(logs, tmp_path):
         rows, log = decode(data, 3)
         assert rows == [1, 2] and cause in log and str(second) in log
     assert decode(with_event(whole, second, 200, 0x80), 0)[0] == [1, 2]
-    for data, cause in [(b"\xfdbin" + whole[4:], "encrypted"), (b"./binlog.000001\n", "not a binary log"), (b"", "empty")]:
+    for data, cause in [
+        (b"\xfdbin" + whole[4:], "encrypted"),
+        (b"./binlog.000001\n", "not a binary log"),
+        (b"", "empty"),
+    ]:
         assert f"offset 0: it is {cause}" in decode(data, 3)[1]
     assert "No such file" in run("decode", tmp_path / "none", status=2).stderr
 
 
 def test_a_relay_log(private_server):
-    source, replica = private_server(*FULL), private_server("--relay-log=relay", "--max-relay-log-size=4096")
+    source, replica = (
+        private_server(*FULL),
+        private_server("--relay-log=relay", "--max-relay-log-size=4096"),
+    )
     login = "SOURCE_HOST = '127.0.0.1', SOURCE_PORT = %s, SOURCE_USER = %s, SOURCE_PASSWORD = %s, SOURCE_SSL = 1"
-    replica.sql(f"CHANGE REPLICATION SOURCE TO {login}; START REPLICA IO_THREAD", source.port, USER, PASSWORD)
+    replica.sql(
+        f"CHANGE REPLICATION SOURCE TO {login}; START REPLICA IO_THREAD",
+        source.port,
+        USER,
+        PASSWORD,
+    )
     source.sql("CREATE DATABASE d; CREATE TABLE d.t (id INT, v TEXT)")
     for number in range(6):
-        source.sql(f"BEGIN; {f'INSERT INTO d.t VALUES ({number}, SPACE(3000)); ' * 2} COMMIT; FLUSH BINARY LOGS")
+        source.sql(
+            f"BEGIN; {f'INSERT INTO d.t VALUES ({number}, SPACE(3000)); ' * 2} COMMIT; FLUSH BINARY LOGS"
+        )
     while replica.sql("SHOW REPLICA STATUS")[0][5:7] != source.position():
         continue
     files = sorted(replica.datadir.glob("relay.0*"))
@@ -133,11 +171,17 @@ def test_text(shared_server):
     with server.database() as db:
         server.sql("CREATE TABLE t (id INT PRIMARY KEY, a TEXT, b INT); FLUSH BINARY LOGS", db=db)
         start = server.position()
-        server.sql("BEGIN; INSERT INTO t VALUES (1, 'x\\n\033[2J\u009b', 5); UPDATE t SET b = NULL; COMMIT", db=db)
+        server.sql(
+            "BEGIN; INSERT INTO t VALUES (1, 'x\\n\033[2J\u009b', 5); UPDATE t SET b = NULL; COMMIT",
+            db=db,
+        )
         command = ("decode", "--start-position", start, server.binlogs()[-1], "--format")
         record = run(*command, "json").records[0]
         heading, insert, update, *_ = run(*command, "text").text.split("\n")
-        assert heading == f"{record['ts']}  gtid {record['gtid']}  {start}-{record['pos']}  xid {record['xid']}"
+        assert (
+            heading
+            == f"{record['ts']}  gtid {record['gtid']}  {start}-{record['pos']}  xid {record['xid']}"
+        )
         assert insert.startswith(f"  insert {db}.t  id=1  a=") and insert.isprintable()
         assert update == f"  update {db}.t  id=1  b=5 -> NULL"
         for no_colour in ("", "1"):
@@ -159,13 +203,20 @@ def test_events_agree_with_the_server_and_mysqlbinlog(version, server, db):
     file = server.binlogs()[-2]
     text = run("decode", "--format", "events", file).text
     ours = [line.split("\t") for line in text.splitlines()[1:]]
-    assert [row[:6] for row in ours] == [list(map(str, row)) for row in server.sql("SHOW BINLOG EVENTS IN %s", file.name)]
-    live = server.run("tail", "--format", "events", "--start-position", f"{file.name}:4", "--stop-at-end").text
+    assert [row[:6] for row in ours] == [
+        list(map(str, row)) for row in server.sql("SHOW BINLOG EVENTS IN %s", file.name)
+    ]
+    live = server.run(
+        "tail", "--format", "events", "--start-position", f"{file.name}:4", "--stop-at-end"
+    ).text
     assert live.splitlines()[2 : len(ours) + 1] == text.splitlines()[2:]
 
-    listing = run("--no-defaults", file, program=mysql_program("mysqlbinlog", version)).text
+    listing = run("--no-defaults", "-vv", file, program=mysql_program("mysqlbinlog", version)).text
     for row, theirs in zip(ours, re.split(r"^#\d{6} ", listing, flags=re.M)[1:], strict=True):
-        facts = re.findall(r"\b(last_committed|sequence_number|transaction_length|thread_id|rbr_only)=(\w+)", theirs)
+        facts = re.findall(
+            r"\b(last_committed|sequence_number|transaction_length|thread_id|rbr_only)=(\w+)",
+            theirs,
+        )
         facts += [("crc", re.search(r"CRC32 (0x\w+)", theirs)[1])]
         assert {f"{name}={value}" for name, value in facts} <= set(row[6].split())
         for microseconds in re.findall(r"# immediate_commit_timestamp=\d+(\d{6})", theirs):

@@ -32,7 +32,10 @@ def history(server, db):
     for batch in range(3):
         server.sql(f"INSERT INTO t SELECT {batch * 100} + i, 0 FROM {count_to(20)}", db=db)
     with server.connect(db) as session:
-        execute(session, "CREATE TABLE x (id INT); XA START 'x'; INSERT INTO x VALUES (1); XA END 'x'; XA PREPARE 'x'")
+        execute(
+            session,
+            "CREATE TABLE x (id INT); XA START 'x'; INSERT INTO x VALUES (1); XA END 'x'; XA PREPARE 'x'",
+        )
         server.sql("ALTER TABLE t RENAME COLUMN a TO b; DELETE FROM t WHERE id < 100", db=db)
         middle = server.position()
         execute(session, "XA COMMIT 'x'")
@@ -64,7 +67,9 @@ def lose_power(directory, shadow, keeps_names, keeps_data):
         (directory / name).write_bytes(data)
 
 
-@pytest.mark.parametrize("survivors", [(False, False), (True, False), (False, True)], ids=["synced", "names", "data"])
+@pytest.mark.parametrize(
+    "survivors", [(False, False), (True, False), (False, True)], ids=["synced", "names", "data"]
+)
 def test_power_loss_at_each_step_of_saving(survivors, server, history, disk, tmp_path):
     start, middle, expected = history
     for step in itertools.count(1):
@@ -115,7 +120,10 @@ def test_a_failed_fsync_is_fatal(server, history, disk, tmp_path):
     start, _, expected = history
     for number in range(1, 14):
         options = options_in(tmp_path / str(number), start)
-        assert "Input/output error" in server.run("tail", *options, status=1, **disk(BAD_SYNC=number)).stderr
+        assert (
+            "Input/output error"
+            in server.run("tail", *options, status=1, **disk(BAD_SYNC=number)).stderr
+        )
         server.run("tail", *options, program=RELEASE)
         assert file_text(tmp_path / str(number) / "out") == expected
 
@@ -139,7 +147,9 @@ def test_files_turn_between_transactions_and_may_be_deleted(server, db, history,
     daemon = server.tail(*options[:-1], "--rotate-age", "0.1")
     server.sql("INSERT INTO t VALUES (7, 7)", db=db)
     daemon.wait_until(lambda: ids(file_records(out)[len(before) :]) == [7], "the row")
-    daemon.wait_until(lambda: not max(out.glob("changes-*")).stat().st_size, "an old file to be finished")
+    daemon.wait_until(
+        lambda: not max(out.glob("changes-*")).stat().st_size, "an old file to be finished"
+    )
     daemon.stop()
 
 

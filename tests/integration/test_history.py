@@ -71,7 +71,9 @@ def test_a_server_behind_the_checkpoint_gets_time(private_server, tmp_path):
     replica.sql("STOP REPLICA SQL_THREAD")
     insert(primary, 1)
     primary.catch_up("--state-dir", tmp_path)
-    assert f"already passed: {primary.value('SELECT @@server_uuid')}:3" in refusal(replica, tmp_path)
+    assert f"already passed: {primary.value('SELECT @@server_uuid')}:3" in refusal(
+        replica, tmp_path
+    )
     insert(primary, 2)
     daemon = replica.tail("--state-dir", tmp_path)
     daemon.wait_log("lacks transactions")
@@ -158,7 +160,9 @@ def test_purged_logs(gtids, private_server, tmp_path):
     insert(server, 2)
     server.sql("PURGE BINARY LOGS TO %s", server.position().file)
     log = refusal(server, tmp_path / "behind")
-    assert (":3\n" if gtids == GTID else f"from {old} up to binlog.000002") in log and "purged" in log
+    assert (
+        ":3\n" if gtids == GTID else f"from {old} up to binlog.000002"
+    ) in log and "purged" in log
     assert "PROBLEM" in server.run("check", "--state-dir", tmp_path / "behind", status=3).text
     assert "purged" in server.run("tail", "--start-position", old, status=3).stderr
     assert "purged" in server.run("tail", "--start-time", "2020-01-01T00:00:00Z", status=3).stderr

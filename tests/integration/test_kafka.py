@@ -39,7 +39,9 @@ def test_keys_partitions_and_topics(server, db, kafka, tmp_path):
     server.sql("CREATE TABLE `é t` (v INT, k VARCHAR(9), id INT, PRIMARY KEY (id, k))", db=db)
     server.sql(f"INSERT INTO `é t` SELECT 0, 'é', i FROM {count_to(50)}", db=db)
     kafka.order(f"topic p.{db}.__t 7")
-    server.catch_up("--state-dir", tmp_path, "-o", kafka.output("p.{db}.{table}"), "--start-position", start)
+    server.catch_up(
+        "--state-dir", tmp_path, "-o", kafka.output("p.{db}.{table}"), "--start-position", start
+    )
     ddl, *inserts = server.catch_up("--start-position", start)
     assert [parse_json(m.value()) for m in kafka.messages(f"p.{db}._statements")] == [ddl]
     messages = sorted(kafka.messages(f"p.{db}.__t"), key=lambda m: json.loads(m.key())["id"])
@@ -80,7 +82,9 @@ def test_at_least_once_and_in_order_through_errors_outages_and_kills(server, db,
 
 def test_the_checkpoint_waits_for_the_broker(server, db, kafka, tmp_path):
     server.sql("CREATE TABLE t (id INT KEY)", db=db)
-    daemon = server.tail("--state-dir", tmp_path, "-o", kafka.output(), "--checkpoint-interval", 0.02)
+    daemon = server.tail(
+        "--state-dir", tmp_path, "-o", kafka.output(), "--checkpoint-interval", 0.02
+    )
     daemon.wait_log("following")
     before = read_status(tmp_path)["pos"]
     kafka.order("down")
@@ -89,7 +93,9 @@ def test_the_checkpoint_waits_for_the_broker(server, db, kafka, tmp_path):
     time.sleep(0.3)
     assert read_status(tmp_path)["pos"] == before
     kafka.order("up")
-    daemon.wait_until(lambda: read_status(tmp_path)["pos"] == server.position().pos, "the checkpoint")
+    daemon.wait_until(
+        lambda: read_status(tmp_path)["pos"] == server.position().pos, "the checkpoint"
+    )
     assert len(kafka.messages()) == 1
     daemon.stop()
 
@@ -97,7 +103,16 @@ def test_the_checkpoint_waits_for_the_broker(server, db, kafka, tmp_path):
 def test_refusals_name_the_record_and_lose_nothing(server, db, kafka, tmp_path):
     server.sql("CREATE TABLE t (id INT KEY, v LONGTEXT)", db=db)
     config = tmp_path / "binlogd.conf"
-    options = ("tail", "-c", config, "--stop-at-end", "--state-dir", tmp_path / "state", "-o", kafka.output())
+    options = (
+        "tail",
+        "-c",
+        config,
+        "--stop-at-end",
+        "--state-dir",
+        tmp_path / "state",
+        "-o",
+        kafka.output(),
+    )
 
     def deliver(settings="", status=0):
         config.write_text(f"[binlogd]\n[kafka]\n{settings}")
@@ -125,13 +140,23 @@ def test_debezium_tombstones_and_key_changes(server, db, kafka, tmp_path):
     server.sql("INSERT INTO t VALUES (1); UPDATE t SET id = 2; DELETE FROM t", db=db)
     for form in ("debezium", "maxwell"):
         kafka.order(f"topic {form} 1")
-        places = ("--state-dir", tmp_path / form, "-o", kafka.output(form), "--start-position", start)
+        places = (
+            "--state-dir",
+            tmp_path / form,
+            "-o",
+            kafka.output(form),
+            "--start-position",
+            start,
+        )
         server.catch_up(*places, "--format", form, "--topic-prefix", "p")
     one, two = b'{"ID":1}', b'{"ID":2}'
-    assert [(m.key(), m.value() and json.loads(m.value())["op"], m.headers()) for m in kafka.messages("debezium")] == [
+    assert [
+        (m.key(), m.value() and json.loads(m.value())["op"], m.headers())
+        for m in kafka.messages("debezium")
+    ] == [
         (one, "c", None),
         (one, "d", [("__debezium.newkey", two)]),
-        (one, None, None),
+        (one, None, [("__debezium.newkey", two)]),
         (two, "c", [("__debezium.oldkey", one)]),
         (two, "d", None),
         (two, None, None),

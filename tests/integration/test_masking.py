@@ -39,14 +39,18 @@ def write_secrets(server, db):
 
 def assert_hidden(data):
     plain = SECRET.encode()
-    assert data and not any(form in data for form in (plain, plain.hex().encode(), base64.b64encode(plain)[:16]))
+    assert data and not any(
+        form in data for form in (plain, plain.hex().encode(), base64.b64encode(plain)[:16])
+    )
 
 
 @pytest.mark.parametrize("form", ["json", "maxwell", "debezium", "text", "events", "sql"])
 def test_no_format_shows_a_masked_value(form, server, db, masks):
     write_secrets(server, db)
     snapshot = ["--snapshot"] * (form not in ("events", "sql"))
-    result = server.run("tail", "--stop-at-end", *masks, *snapshot, "--format", form, "--topic-prefix", "p")
+    result = server.run(
+        "tail", "--stop-at-end", *masks, *snapshot, "--format", form, "--topic-prefix", "p"
+    )
     assert_hidden(result.stdout + result.stderr.encode())
     assert form == "events" or digest(f"é{SECRET}") in result.text
 
@@ -59,7 +63,9 @@ def test_records_and_message_keys(server, db, masks, tmp_path):
     assert {"query", "json_diff"} <= {key for r in server.catch_up(*masks[-4:]) for key in r}
     with Kafka() as kafka:
         server.catch_up(*masks, "--state-dir", tmp_path / "state", "-o", kafka.output())
-        assert [json.loads(m.key()) for m in kafka.messages()] == [{"email": digest(f"é{SECRET}")}] * 3
+        assert [json.loads(m.key()) for m in kafka.messages()] == [
+            {"email": digest(f"é{SECRET}")}
+        ] * 3
 
 
 @pytest.mark.parametrize(
@@ -69,7 +75,10 @@ def test_records_and_message_keys(server, db, masks, tmp_path):
         ("ALTER TABLE t CHANGE card n VARCHAR(40), CHANGE n card INT", "is renamed to"),
         ("RENAME TABLE t TO u; RENAME TABLE u TO t", "goes on as"),
         ("CREATE TABLE u LIKE t", "goes on as"),
-        (f"SET binlog_format = STATEMENT; UPDATE t SET card = '{SECRET}'", "may hold masked values"),
+        (
+            f"SET binlog_format = STATEMENT; UPDATE t SET card = '{SECRET}'",
+            "may hold masked values",
+        ),
         ("SET sql_log_bin = 0; ALTER TABLE t RENAME COLUMN card TO pan, ADD z INT", "card"),
     ],
 )
@@ -77,7 +86,10 @@ def test_it_stops_where_a_value_could_escape(change, cause, server, db, masks, t
     state = ("--state-dir", tmp_path / "state")
     server.catch_up(*masks, *state)
     server.sql(change, db=db)
-    values = {"email": "'a'", "pan" if "pan" in change else "n" if "CHANGE" in change else "card": f"'{SECRET}'"}
+    values = {
+        "email": "'a'",
+        "pan" if "pan" in change else "n" if "CHANGE" in change else "card": f"'{SECRET}'",
+    }
     server.sql(f"INSERT INTO t ({', '.join(values)}) VALUES ({', '.join(values.values())})", db=db)
     for _ in range(2):
         stopped = server.run("tail", "--stop-at-end", *masks, *state, status=3)
@@ -99,7 +111,14 @@ def test_an_online_migration_keeps_its_masks(server, db, masks, tmp_path):
 
 
 def test_unknown_names_and_idle_patterns(server, db, masks):
+    server.sql("FLUSH BINARY LOGS")
     write_secrets(server, db)
-    assert run("decode", *masks, server.binlogs()[-1], status=3).stdout == b""
-    assert "matches no column" in server.run("tail", "--stop-at-end", "--exclude-column", "no.such.column").stderr
-    assert "primary key" in server.run("tail", *masks[-4:], "--exclude-column", f"{db}.t.email", status=3).stderr
+    assert run("decode", *masks[:-4], server.binlogs()[-1], status=3).stdout == b""
+    assert (
+        "matches no column"
+        in server.run("tail", "--stop-at-end", "--exclude-column", "no.such.column").stderr
+    )
+    assert (
+        "primary key"
+        in server.run("tail", *masks[-4:], "--exclude-column", f"{db}.t.email", status=3).stderr
+    )

@@ -13,7 +13,9 @@ def rows(records):
 
 
 def test_a_start_in_the_past_names_what_has_not_changed(server, db):
-    server.sql("CREATE TABLE same (a INT, e ENUM('x','y')); CREATE TABLE moved (b INT, e ENUM('p'))", db=db)
+    server.sql(
+        "CREATE TABLE same (a INT, e ENUM('x','y')); CREATE TABLE moved (b INT, e ENUM('p'))", db=db
+    )
     start = server.position()
     server.sql(
         """INSERT INTO same VALUES (1, 'y'); INSERT INTO moved VALUES (2, 'p');
@@ -68,14 +70,17 @@ def test_a_table_outside_the_selection_is_followed_into_it(server, db, tmp_path)
     options = ("--state-dir", tmp_path, "--include", f"{db}.t")
     server.sql("CREATE TABLE t (id INT PRIMARY KEY)", db=db)
     server.catch_up(*options)
-    server.sql("CREATE TABLE g LIKE t; ALTER TABLE g ADD x INT FIRST; INSERT INTO g VALUES (0, 0)", db=db)
+    server.sql(
+        "CREATE TABLE g LIKE t; ALTER TABLE g ADD x INT FIRST; INSERT INTO g VALUES (0, 0)", db=db
+    )
     assert [record["op"] for record in server.catch_up(*options)] == ["ddl"]  # LIKE names t
     server.sql("RENAME TABLE t TO old, g TO t; INSERT INTO t VALUES (5, 1); DROP TABLE t", db=db)
     assert rows(server.catch_up(*options)) == [{"x": 5, "id": 1}]
 
 
 @pytest.mark.parametrize(
-    ("charset", "codec", "name"), [("sjis", "shift_jis", "表チ"), ("gbk", "gbk", "乗乣"), ("koi8r", "koi8_r", "имя")]
+    ("charset", "codec", "name"),
+    [("sjis", "shift_jis", "表チ"), ("gbk", "gbk", "乗乣"), ("koi8r", "koi8_r", "имя")],
 )
 def test_the_clients_charset(charset, codec, name, server, db):
     start = server.position()
@@ -83,7 +88,9 @@ def test_the_clients_charset(charset, codec, name, server, db):
         execute(session, f"SET NAMES {charset}")
         table = f"CREATE TABLE {name} ({name} ENUM('{name}', 'b') COMMENT '{name[0]}', z INT)"
         execute(session, f"{table}; INSERT INTO {name} VALUES (1, 2)".encode(codec))
-        execute(session, f"CREATE TABLE copy AS TABLE {name}; DROP TABLE copy, {name}".encode(codec))
+        execute(
+            session, f"CREATE TABLE copy AS TABLE {name}; DROP TABLE copy, {name}".encode(codec)
+        )
     records = server.catch_up("--start-position", start)
     assert records[0]["sql"] == table and records[0]["tables"] == [{"db": db, "table": name}]
     assert (records[1]["table"], records[1]["after"]) == (name, {name: name, "z": 2})
@@ -134,7 +141,9 @@ def test_the_catalog_is_read_at_a_known_place_while_ddl_runs(gtids, private_serv
         thread.join()
     named = 0
     for start in range(8):
-        records = server.catch_up("--state-dir", tmp_path / str(start), "--unknown-names", "positional")
+        records = server.catch_up(
+            "--state-dir", tmp_path / str(start), "--unknown-names", "positional"
+        )
         known = [row for row in rows(records) if "id" in row]
         assert all(list(row) == ["id", f"c{row['id']}"] for row in known)
         named += len(known) == len(rows(records))
@@ -142,10 +151,14 @@ def test_the_catalog_is_read_at_a_known_place_while_ddl_runs(gtids, private_serv
 
 
 def test_more_tables_than_the_servers_cache_and_a_catalog_saved_once(private_server, tmp_path):
-    server = private_server("--table-definition-cache=400", "--table-open-cache=100", "--sync-binlog=0")
+    server = private_server(
+        "--table-definition-cache=400", "--table-open-cache=100", "--sync-binlog=0"
+    )
     tables = range(1100)
     server.sql("CREATE DATABASE d")
-    server.sql("".join(f"CREATE TABLE t{n} (id INT, c{n} INT) ENGINE MyISAM;" for n in tables), db="d")
+    server.sql(
+        "".join(f"CREATE TABLE t{n} (id INT, c{n} INT) ENGINE MyISAM;" for n in tables), db="d"
+    )
     server.catch_up("--state-dir", tmp_path)
     saved = {path.name: path.stat().st_mtime_ns for path in tmp_path.glob("attachment-*")}
     server.sql("".join(f"INSERT INTO t{n} VALUES ({n}, 0);" for n in [*tables, *tables]), db="d")

@@ -20,7 +20,15 @@ NOBODY = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 
 
 def make(*arguments):
     quiet = {"MAKEFLAGS": "", "MAKELEVEL": ""}
-    run("-s", "-C", ROOT, f"BUILD={os.path.relpath(RELEASE.parent, ROOT)}", *arguments, program="make", env=quiet)
+    run(
+        "-s",
+        "-C",
+        ROOT,
+        f"BUILD={os.path.relpath(RELEASE.parent, ROOT)}",
+        *arguments,
+        program="make",
+        env=quiet,
+    )
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +47,9 @@ def test_the_package_does_its_job_as_another_user(root, server, db):
     config = root / "etc/binlogd/binlogd.conf"
     config.write_text(config.read_text().replace("/var/lib", f"{root}/var/lib"))
     options = ("tail", "-c", config, "-P", server.port, "-u", "cdc")
-    daemon = Process(*options, program=root / "usr/bin/binlogd", env={"MYSQL_PWD": PASSWORD}, cwd="/", **NOBODY)
+    daemon = Process(
+        *options, program=root / "usr/bin/binlogd", env={"MYSQL_PWD": PASSWORD}, cwd="/", **NOBODY
+    )
     daemon.wait_log("following")
     server.sql("CREATE TABLE t (id INT); INSERT INTO t VALUES (1)", db=db)
     daemon.wait_until(lambda: ids(file_records(home / "changes")) == [1], "the row")
@@ -48,14 +58,22 @@ def test_the_package_does_its_job_as_another_user(root, server, db):
 
 
 def test_the_manual_and_completion(root):
-    page = run("--warnings", "-l", root / "usr/share/man/man1/binlogd.1.gz", program="man", env={"LC_ALL": "C"})
+    page = run(
+        "--warnings",
+        "-l",
+        root / "usr/share/man/man1/binlogd.1.gz",
+        program="man",
+        env={"LC_ALL": "C"},
+    )
     assert "--stop-at-end" in page.text and "binlogd archive" in page.text and not page.stderr
 
     def complete(*words):
         script = f"""source {root}/usr/share/bash-completion/completions/binlogd
             COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
             _binlogd "$1" "${{@: -1}}" "${{@: -2:1}}"; echo "${{COMPREPLY[@]}}" """
-        return run("-c", script, "bash", root / "usr/bin/binlogd", *words, program="bash").text.split()
+        return run(
+            "-c", script, "bash", root / "usr/bin/binlogd", *words, program="bash"
+        ).text.split()
 
     assert complete("s") == ["status", "seek", "snapshot"]
     assert complete("decode", "--sc") == ["--schema"]
@@ -66,7 +84,10 @@ def test_the_manual_and_completion(root):
 def test_units_verify_and_are_well_confined(unit, tmp_path):
     make("install", f"PREFIX={tmp_path}")
     path = tmp_path / "lib/systemd/system" / unit
-    assert run("verify", "--man=no", str(path).replace("@", "@one"), program="systemd-analyze").stderr == ""
+    assert (
+        run("verify", "--man=no", str(path).replace("@", "@one"), program="systemd-analyze").stderr
+        == ""
+    )
     rating = run("security", "--offline=true", path, program="systemd-analyze").text
     assert float(re.search(r"exposure level for .*: ([\d.]+)", rating)[1]) <= 2.0
 
@@ -79,13 +100,25 @@ def calls_in(group):
 
 def test_the_syscall_filter_allows_a_real_run(server, db, tmp_path):
     allowed = set()
-    for line in re.findall(r"^SystemCallFilter=(.*)", (ROOT / "systemd/common.conf").read_text(), re.M):
+    for line in re.findall(
+        r"^SystemCallFilter=(.*)", (ROOT / "systemd/common.conf").read_text(), re.M
+    ):
         calls = {call for group in line.lstrip("~").split() for call in calls_in(group)}
         allowed = allowed - calls if line.startswith("~") else allowed | calls
     start = server.position()
-    server.sql(f"CREATE TABLE t (id INT KEY, v TEXT); INSERT INTO t SELECT i, REPEAT('x', 9000) FROM {count_to(999)}", db=db)
+    server.sql(
+        f"CREATE TABLE t (id INT KEY, v TEXT); INSERT INTO t SELECT i, REPEAT('x', 9000) FROM {count_to(999)}",
+        db=db,
+    )
     used = set()
-    common = [*server.login(), "--host", "localhost", "--stop-at-end", "--http-listen", f"127.0.0.1:{free_port()}"]
+    common = [
+        *server.login(),
+        "--host",
+        "localhost",
+        "--stop-at-end",
+        "--http-listen",
+        f"127.0.0.1:{free_port()}",
+    ]
     with Redis(tmp_path / "redis") as redis, Kafka() as kafka:
         jobs = [["archive", tmp_path / "archive", "--start", "latest"]]
         for number, output in enumerate([f"file:{tmp_path / 'out'}", redis.output, kafka.output()]):
@@ -102,10 +135,23 @@ def test_the_compose_files_server_and_daemon(private_server, tmp_path):
     """No container runs: its SQL goes to a server here, and its command line to binlogd."""
     server = private_server()
     server.sql((ROOT / "packaging/compose.sql").read_text())
-    command = re.search(r"command: >-\n(.*?)\n    ports", (ROOT / "docker-compose.yml").read_text(), re.S)[1]
-    local = ("--host", "127.0.0.1", "-P", server.port, "--state-dir", tmp_path, "--http-listen", "127.0.0.1:0")
+    command = re.search(
+        r"command: >-\n(.*?)\n    ports", (ROOT / "docker-compose.yml").read_text(), re.S
+    )[1]
+    local = (
+        "--host",
+        "127.0.0.1",
+        "-P",
+        server.port,
+        "--state-dir",
+        tmp_path,
+        "--http-listen",
+        "127.0.0.1:0",
+    )
     daemon = Process(*command.split(), *local, env={"MYSQL_PWD": "toy"})
-    daemon.wait_until(lambda: {"snapshot", "update"} <= {r["op"] for r in daemon.records}, "traffic")
+    daemon.wait_until(
+        lambda: {"snapshot", "update"} <= {r["op"] for r in daemon.records}, "traffic"
+    )
     daemon.stop()
 
 

@@ -42,16 +42,34 @@ VALUES = [
     ("TIME(6)", "'-838:59:58.999999'", "-838:59:58.999999", -3020398999999),
     ("DATETIME(2)", "'2014-09-08 17:51:04.777'", "2014-09-08 17:51:04.78", 1410198664780),
     ("DATETIME(6)", "'1969-12-31 23:59:59.5'", "1969-12-31 23:59:59.500000", -500000),
-    ("TIMESTAMP(2) NULL", "'2014-09-08 17:51:04.78'", "2014-09-08 17:51:04.78", "2014-09-08T17:51:04.78Z"),
+    (
+        "TIMESTAMP(2) NULL",
+        "'2014-09-08 17:51:04.78'",
+        "2014-09-08 17:51:04.78",
+        "2014-09-08T17:51:04.78Z",
+    ),
     ("YEAR", "2024", 2024, 2024),
     ("POINT", "POINT(3, 2)", "POINT (3 2)", {"x": 3, "y": 2, "wkb": POINT, "srid": None}),
-    ("GEOMETRY", "LINESTRING(POINT(0, 1), POINT(1, 2))", "LINESTRING (0 1, 1 2)", {"wkb": LINE, "srid": None}),
+    (
+        "GEOMETRY",
+        "LINESTRING(POINT(0, 1), POINT(1, 2))",
+        "LINESTRING (0 1, 1 2)",
+        {"wkb": LINE, "srid": None},
+    ),
     ("INT DEFAULT 5", "NULL", None, None),
 ]
 
 
 def messages(server, form, start, *options, **keywords):
-    arguments = ("--stop-at-end", "--start-position", start, "--format", form, "--topic-prefix", "p")
+    arguments = (
+        "--stop-at-end",
+        "--start-position",
+        start,
+        "--format",
+        form,
+        "--topic-prefix",
+        "p",
+    )
     lines = server.run("tail", *arguments, *options, **keywords).stdout.splitlines()
     return [json.loads(line, parse_float=Decimal) for line in lines]
 
@@ -59,7 +77,10 @@ def messages(server, form, start, *options, **keywords):
 def test_values(server, db):
     start = server.position()
     columns = ", ".join(f"c{number} {case[0]}" for number, case in enumerate(VALUES))
-    server.sql(f"SET sql_mode = ''; CREATE TABLE t ({columns}); INSERT INTO t VALUES ({', '.join(c[1] for c in VALUES)})", db=db)
+    server.sql(
+        f"SET sql_mode = ''; CREATE TABLE t ({columns}); INSERT INTO t VALUES ({', '.join(c[1] for c in VALUES)})",
+        db=db,
+    )
     for form, member, place in (("maxwell", "data", 2), ("debezium", "after", 3)):
         (message,) = messages(server, form, start)
         for case, value in zip(VALUES, message[member].values(), strict=True):
@@ -69,12 +90,22 @@ def test_values(server, db):
 def test_random_decimals_and_bits_decode_to_the_json_formats(server, db):
     start = server.position()
     load_random_values(server, db, 5, 100)
-    types = [row[0] for row in server.sql("SELECT CAST(column_type AS CHAR) FROM information_schema.columns WHERE table_schema = %s ORDER BY ordinal_position", db)]
+    types = [
+        row[0]
+        for row in server.sql(
+            "SELECT CAST(column_type AS CHAR) FROM information_schema.columns WHERE table_schema = %s ORDER BY ordinal_position",
+            db,
+        )
+    ]
     plain = server.catch_up("--start-position", start)[1:]
     for record, message in zip(plain, messages(server, "debezium", start), strict=True):
-        for kind, ours, theirs in zip(types, record["after"].values(), message["after"].values(), strict=True):
+        for kind, ours, theirs in zip(
+            types, record["after"].values(), message["after"].values(), strict=True
+        ):
             if ours is not None and kind.startswith("decimal"):
-                assert int.from_bytes(base64.b64decode(theirs), "big", signed=True) == int(ours.replace(".", ""))
+                assert int.from_bytes(base64.b64decode(theirs), "big", signed=True) == int(
+                    ours.replace(".", "")
+                )
             elif ours is not None and re.match(r"bit\((?!1\))", kind):
                 assert int.from_bytes(base64.b64decode(theirs), "little") == ours
 
@@ -83,7 +114,10 @@ def test_random_decimals_and_bits_decode_to_the_json_formats(server, db):
 def changes(server, db):
     server.sql("CREATE TABLE t (id INT KEY, v TEXT)", db=db)
     start = server.position()
-    server.sql("BEGIN; INSERT INTO t VALUES (1, NULL), (2, 'x'); UPDATE t SET v = 'b' WHERE id = 1; DELETE FROM t WHERE id = 2; COMMIT", db=db)
+    server.sql(
+        "BEGIN; INSERT INTO t VALUES (1, NULL), (2, 'x'); UPDATE t SET v = 'b' WHERE id = 1; DELETE FROM t WHERE id = 2; COMMIT",
+        db=db,
+    )
     return start, server.catch_up("--start-position", start)[0]
 
 
@@ -92,7 +126,11 @@ def test_maxwell_envelopes(server, db, changes):
     first, _, update, delete = messages(server, "maxwell", start)
     head = {"database": db, "table": "t", "type": "insert", "ts": first["ts"], "xid": record["xid"]}
     assert list(first.items()) == [*head.items(), ("xoffset", 0), ("data", {"id": 1, "v": None})]
-    assert (update["data"], update["old"], update["xoffset"]) == ({"id": 1, "v": "b"}, {"v": None}, 2)
+    assert (update["data"], update["old"], update["xoffset"]) == (
+        {"id": 1, "v": "b"},
+        {"v": None},
+        2,
+    )
     assert list(delete.items())[-2:] == [("commit", True), ("data", {"id": 2, "v": "x"})]
     copied = messages(server, "maxwell", server.position(), "--snapshot", "--include", f"{db}.t")
     assert [(m["type"], m["data"], "xid" in m) for m in copied] == [
@@ -104,8 +142,14 @@ def test_maxwell_envelopes(server, db, changes):
 
 def test_debezium_envelopes(server, db, changes):
     start, record = changes
-    (copied,) = messages(server, "debezium", server.position(), "--snapshot", "--include", f"{db}.t")
-    assert (copied["op"], copied["source"]["snapshot"], copied["after"]) == ("r", "true", {"id": 1, "v": "b"})
+    (copied,) = messages(
+        server, "debezium", server.position(), "--snapshot", "--include", f"{db}.t"
+    )
+    assert (copied["op"], copied["source"]["snapshot"], copied["after"]) == (
+        "r",
+        "true",
+        {"id": 1, "v": "b"},
+    )
     server.sql("TRUNCATE t", db=db)
     found = messages(server, "debezium", start)
     assert [(m["op"], m["before"], m["after"]) for m in found] == [
@@ -121,7 +165,14 @@ def test_debezium_envelopes(server, db, changes):
     assert list(source) == members.split()
     listing = server.sql("SHOW BINLOG EVENTS IN %s FROM %s", *start)
     rows_event = next(row[1] for row in listing if row[2] == "Write_rows")
-    expected = {"name": "p", "db": db, "table": "t", "gtid": record["gtid"], "pos": rows_event, "row": 1}
+    expected = {
+        "name": "p",
+        "db": db,
+        "table": "t",
+        "gtid": record["gtid"],
+        "pos": rows_event,
+        "row": 1,
+    }
     assert expected.items() <= source.items() and source["server_id"] == server.port
 
 

@@ -15,20 +15,37 @@ def contents(server, db):
     """By value and, for JSON's inner types and the sign of zero, by the server's own checksum."""
     tables = read_tables(server, db)
     sums = {name: server.sql(f"CHECKSUM TABLE {quote(name)}", db=db)[0][1] for name in tables}
-    return {name: (sorted(map(table.cells, table.rows)), sums[name]) for name, table in tables.items()}
+    return {
+        name: (sorted(map(table.cells, table.rows)), sums[name]) for name, table in tables.items()
+    }
 
 
 def apply(server, script, **keywords):
     hostile = "--init-command=SET sql_mode = 'ANSI,NO_BACKSLASH_ESCAPES,TRADITIONAL', time_zone = '+09:30'"
-    return server.client("mysql", "--binary-mode", "--comments", "--local-infile", "--max-allowed-packet=1G", hostile, stdin=script, **keywords)
+    return server.client(
+        "mysql",
+        "--binary-mode",
+        "--comments",
+        "--local-infile",
+        "--max-allowed-packet=1G",
+        hostile,
+        stdin=script,
+        **keywords,
+    )
 
 
 def assert_undoes_and_redoes(server, db, accident):
     before, start = contents(server, db), server.position()
     server.sql(accident, db=db)
-    after, span = contents(server, db), ("--start-position", start, "--stop-position", server.position())
+    after, span = (
+        contents(server, db),
+        ("--start-position", start, "--stop-position", server.position()),
+    )
     assert after != before
-    scripts = [server.run("tail", "--no-state", *span, "--format", form).stdout for form in ("undo-sql", "sql")]
+    scripts = [
+        server.run("tail", "--no-state", *span, "--format", form).stdout
+        for form in ("undo-sql", "sql")
+    ]
     for script, expected in zip(scripts, (before, after), strict=True):
         apply(server, script)
         assert contents(server, db) == expected
@@ -39,7 +56,9 @@ def blank_and_delete(server, db):
     steps = ["SET sql_mode = 'ALLOW_INVALID_DATES'"]
     for name, table in read_tables(server, db).items():
         name, order = quote(name), f"ORDER BY {quote(table.pk[0])} DESC" if table.pk else ""
-        blanks = ", ".join(f"{quote(column)} = NULL" for column in table.types if column not in table.pk)
+        blanks = ", ".join(
+            f"{quote(column)} = NULL" for column in table.types if column not in table.pk
+        )
         half = max(1, len(table.rows) // 2)
         steps += [f"UPDATE IGNORE {name} SET {blanks} LIMIT {half}"] * bool(blanks)
         steps += [f"DELETE FROM {name} {order} LIMIT {half}"]
@@ -78,8 +97,13 @@ def test_hostile_names_generated_columns_and_twins(shared_server):
 
 
 def test_undo_of_a_large_range_from_files(server, db, tmp_path):
-    server.sql(f"CREATE TABLE t (id INT KEY, v TEXT); INSERT INTO t SELECT i, SPACE(900) FROM {count_to(4000)}", db=db)
-    (tmp_path / "schema.sql").write_bytes(server.client("mysqldump", "--no-data", "--databases", db).stdout)
+    server.sql(
+        f"CREATE TABLE t (id INT KEY, v TEXT); INSERT INTO t SELECT i, SPACE(900) FROM {count_to(4000)}",
+        db=db,
+    )
+    (tmp_path / "schema.sql").write_bytes(
+        server.client("mysqldump", "--no-data", "--databases", db).stdout
+    )
     server.sql("FLUSH BINARY LOGS")
     before = contents(server, db)
     server.sql("UPDATE t SET id = id + 1 ORDER BY id DESC; DELETE FROM t WHERE id % 2", db=db)
@@ -112,7 +136,9 @@ def test_undo_stops_at_a_row_that_has_changed_since(server, db):
     server.sql("CREATE TABLE t (id INT KEY, v INT); INSERT INTO t VALUES (1, 1)", db=db)
     start = server.position()
     server.sql("UPDATE t SET v = 2", db=db)
-    script = server.run("tail", "--format", "undo-sql", "--start-position", start, "--stop-at-end").stdout
+    script = server.run(
+        "tail", "--format", "undo-sql", "--start-position", start, "--stop-at-end"
+    ).stdout
     server.sql("UPDATE t SET v = 3", db=db)
     apply(server, script, status=1)
     assert server.value("SELECT v FROM t", db=db) == 3
@@ -141,9 +167,15 @@ RENAME TABLE c TO d
 @pytest.mark.parametrize("log_format", ["ROW", "STATEMENT", "MIXED"])
 def test_a_dump_and_the_archive_restore_to_a_moment(log_format, private_server, tmp_path):
     server = private_server(*NO_GTID, f"--binlog-format={log_format}", "--local-infile")
-    server.sql("CREATE DATABASE d; CREATE TABLE d.base (id INT KEY); INSERT INTO d.base VALUES (1), (2)")
-    dump = server.client("mysqldump", "--single-transaction", "--flush-logs", "--source-data=2", "--databases", "d").stdout
-    (tmp_path / "schema.sql").write_bytes(server.client("mysqldump", "--no-data", "--databases", "d").stdout)
+    server.sql(
+        "CREATE DATABASE d; CREATE TABLE d.base (id INT KEY); INSERT INTO d.base VALUES (1), (2)"
+    )
+    dump = server.client(
+        "mysqldump", "--single-transaction", "--flush-logs", "--source-data=2", "--databases", "d"
+    ).stdout
+    (tmp_path / "schema.sql").write_bytes(
+        server.client("mysqldump", "--no-data", "--databases", "d").stdout
+    )
     (tmp_path / "rows").write_text("0.5,loaded\n0.25,\\N\n")
     with server.connect("d", local_infile=True) as session:
         for step in WORK.format(rows=tmp_path / "rows").split(";\n"):
@@ -153,7 +185,16 @@ def test_a_dump_and_the_archive_restore_to_a_moment(log_format, private_server, 
     server.run("archive", tmp_path / "archive", "--stop-at-end")
 
     files = sorted((tmp_path / "archive").glob("binlog.*"))[1:]
-    script = run("decode", "--format", "sql", "--schema", tmp_path / "schema.sql", "--stop-time", moment, *files).stdout
+    script = run(
+        "decode",
+        "--format",
+        "sql",
+        "--schema",
+        tmp_path / "schema.sql",
+        "--stop-time",
+        moment,
+        *files,
+    ).stdout
     second = private_server("--local-infile")
     second.client("mysql", stdin=dump)
     apply(second, script)
@@ -165,7 +206,9 @@ def copies(directory):
 
 
 def test_the_archive_is_exact_through_kills_and_a_crash(private_server, tmp_path):
-    server = private_server(*GTID, "--max-binlog-size=200000", "--binlog-transaction-compression=ON")
+    server = private_server(
+        *GTID, "--max-binlog-size=200000", "--binlog-transaction-compression=ON"
+    )
     server.sql(f"CREATE DATABASE d; CREATE TABLE d.t {Writers.COLUMNS}")
     chance = random.Random(1)
     with Writers(server, "d", 1, pause_s=0):
@@ -179,13 +222,20 @@ def test_the_archive_is_exact_through_kills_and_a_crash(private_server, tmp_path
             if newest := max(tmp_path.glob("binlog.*"), default=None):
                 with newest.open("ab") as file:
                     file.write(chance.randbytes(chance.randrange(40)))
-    server.sql("CREATE TABLE d.large (v LONGBLOB); INSERT INTO d.large VALUES (REPEAT(RANDOM_BYTES(999), 20000))")
+    server.sql(
+        "CREATE TABLE d.large (v LONGBLOB); INSERT INTO d.large VALUES (REPEAT(RANDOM_BYTES(999), 20000))"
+    )
     archiver = server.start_command("archive", tmp_path)
-    archiver.wait_until(lambda: copies(tmp_path) == copies(server.datadir), "the archive to catch up", 10)
+    archiver.wait_until(
+        lambda: copies(tmp_path) == copies(server.datadir), "the archive to catch up", 10
+    )
     assert "another binlogd" in server.run("archive", tmp_path, status=2).stderr
     archiver.stop()
     files = sorted(tmp_path.glob("binlog.*"))
-    assert len(files) > 2 and run("--verify-binlog-checksum", *files, program=mysql_program("mysqlbinlog")).stdout
+    assert (
+        len(files) > 2
+        and run("--verify-binlog-checksum", *files, program=mysql_program("mysqlbinlog")).stdout
+    )
 
 
 def test_the_archive_never_mixes_histories(private_server, tmp_path):

@@ -46,7 +46,9 @@ def test_a_redis_that_comes_back_behind(server, db, tmp_path):
         daemon.wait_until(redis.records, "the first row")
         redis.client.save()
         server.sql("INSERT INTO t VALUES (2)", db=db)
-        daemon.wait_until(lambda: read_status(state[1])["pos"] == server.position().pos, "a checkpoint")
+        daemon.wait_until(
+            lambda: read_status(state[1])["pos"] == server.position().pos, "a checkpoint"
+        )
         redis.crash()
         redis.start()
         assert "behind the checkpoint" in daemon.wait(3).stderr
@@ -58,9 +60,20 @@ def test_a_redis_that_comes_back_behind(server, db, tmp_path):
 
 def test_a_full_redis_is_waited_for(server, db, redis, tmp_path):
     start = server.position()
-    server.sql(f"CREATE TABLE t (id INT, v TEXT); INSERT INTO t SELECT i, SPACE(999) FROM {count_to(5000)}", db=db)
+    server.sql(
+        f"CREATE TABLE t (id INT, v TEXT); INSERT INTO t SELECT i, SPACE(999) FROM {count_to(5000)}",
+        db=db,
+    )
     redis.client.config_set("maxmemory", "4mb")
-    daemon = server.tail("--state-dir", tmp_path / "state", "-o", redis.output, "--start-position", start, "--stop-at-end")
+    daemon = server.tail(
+        "--state-dir",
+        tmp_path / "state",
+        "-o",
+        redis.output,
+        "--start-position",
+        start,
+        "--stop-at-end",
+    )
     daemon.wait_log("OOM")
     redis.client.config_set("maxmemory", "0")
     daemon.wait()
@@ -88,5 +101,7 @@ def test_password_cap_and_refusals(server, db, tmp_path):
         assert "another binlogd" in deliver("right", status=3)
         redis.client.set("text", "x")
         assert "WRONGTYPE" in deliver("right", "third", redis.output.replace("changes", "text"), 2)
-        assert "takes no credentials" in deliver("right", "third", "redis://:open sesame@host/s", 2)
+        assert "--redis-password-file" in deliver(
+            "right", "third", "redis://:open sesame@host/s", 2
+        )
         assert "cannot reach" in deliver("right", "third", f"redis://127.0.0.1:{free_port()}/s", 1)

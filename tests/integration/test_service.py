@@ -14,7 +14,18 @@ import urllib.request
 
 import pytest
 
-from lab import GTID, PASSWORD, RELEASE, ROOT, Process, execute, free_port, parse_records, run, wait_for
+from lab import (
+    GTID,
+    PASSWORD,
+    RELEASE,
+    ROOT,
+    Process,
+    execute,
+    free_port,
+    parse_records,
+    run,
+    wait_for,
+)
 from lab.traffic import count_to, ids, read_status
 
 
@@ -92,7 +103,9 @@ def test_metrics_and_health(server, db, proxy, tmp_path):
     run("check", "metrics", program="promtool", stdin=text.encode())
     alerts = (ROOT / "conf/alerts.yml").read_text()
     assert set(re.findall(r"binlogd_\w+", alerts)) <= set(re.findall(r"# TYPE (\w+)", text))
-    assert set(re.findall(r"# TYPE binlogd_(\w+)", text)) <= set(re.findall(r"\w+", (ROOT / "docs/operations.md").read_text()))
+    assert set(re.findall(r"# TYPE binlogd_(\w+)", text)) <= set(
+        re.findall(r"\w+", (ROOT / "docs/operations.md").read_text())
+    )
     run("check", "rules", ROOT / "conf/alerts.yml", program="promtool")
     assert (watched.get("/healthz")[0], watched.get("/other")[0]) == (200, 404)
 
@@ -111,8 +124,12 @@ def test_a_stalled_consumer(private_server, tmp_path):
     start = server.position()
     server.sql("CREATE DATABASE d; CREATE TABLE d.t (id INT, v TEXT)")
     for batch in range(40):
-        server.sql(f"INSERT INTO d.t SELECT {batch * 999} + i, REPEAT('x', 2000) FROM {count_to(999)}")
-    watched = Watched(server, tmp_path, "--start-position", start, stdout=subprocess.PIPE, program=RELEASE)
+        server.sql(
+            f"INSERT INTO d.t SELECT {batch * 999} + i, REPEAT('x', 2000) FROM {count_to(999)}"
+        )
+    watched = Watched(
+        server, tmp_path, "--start-position", start, stdout=subprocess.PIPE, program=RELEASE
+    )
     daemon = watched.process
     watched.wait_state("output_stalled")
     daemon.wait_until(lambda: watched.metrics()["output_wait_seconds"] > 3, "the server's timeout")
@@ -161,9 +178,13 @@ def test_log_lines_carry_priorities_in_the_journal(server, tmp_path):
 
 
 def test_progress_on_a_terminal(server, db):
-    server.sql(f"CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t SELECT i FROM {count_to(9999)}", db=db)
+    server.sql(
+        f"CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t SELECT i FROM {count_to(9999)}", db=db
+    )
     ours, theirs = pty.openpty()
-    daemon = server.tail("--snapshot", "--include", f"{db}.t", "--snapshot-rate", 500, stderr=theirs)
+    daemon = server.tail(
+        "--snapshot", "--include", f"{db}.t", "--snapshot-rate", 500, stderr=theirs
+    )
     shown = b""
     while not re.search(rb"\d+%", shown):
         assert select.select([ours], [], [], 60)[0], shown
@@ -195,8 +216,13 @@ def test_check(private_server, tmp_path):
 
 def test_logs_and_status(server, db, tmp_path):
     listing = json.loads(server.run("logs", "--format", "json").text)
-    assert [tuple(file.values()) for file in listing["files"]] == [row[:2] for row in server.sql("SHOW BINARY LOGS")]
-    assert (listing["file"], listing["pos"], listing["gtid_executed"]) == (*server.position(), server.gtid_executed())
+    assert [tuple(file.values()) for file in listing["files"]] == [
+        row[:2] for row in server.sql("SHOW BINARY LOGS")
+    ]
+    assert (listing["file"], listing["pos"], listing["gtid_executed"]) == (
+        *server.position(),
+        server.gtid_executed(),
+    )
     assert f"position  {server.position()}" in server.run("logs").text
     assert "no checkpoint" in run("status", "--state-dir", tmp_path, status=2).stderr
     server.catch_up("--state-dir", tmp_path)

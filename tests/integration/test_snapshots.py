@@ -20,7 +20,9 @@ ROW_TEXT = {
 
 
 def copy(server, db, *options, **keywords):
-    return server.run("tail", "--snapshot", "--stop-at-end", "--include", f"{db}.*", *options, **keywords)
+    return server.run(
+        "tail", "--snapshot", "--stop-at-end", "--include", f"{db}.*", *options, **keywords
+    )
 
 
 def assert_copies_equal_inserts(server, db, tmp_path):
@@ -30,7 +32,9 @@ def assert_copies_equal_inserts(server, db, tmp_path):
         execute(session, "SET sql_mode = 'ALLOW_INVALID_DATES,NO_AUTO_VALUE_ON_ZERO'")
         for name in [quote(row[0]) for row in execute(session, "SHOW TABLES")]:
             execute(session, f"SET sql_log_bin = 0; CREATE TEMPORARY TABLE held LIKE {name}")
-            execute(session, f"INSERT INTO held TABLE {name}; DELETE FROM {name}; SET sql_log_bin = 1")
+            execute(
+                session, f"INSERT INTO held TABLE {name}; DELETE FROM {name}; SET sql_log_bin = 1"
+            )
             execute(session, f"INSERT INTO {name} TABLE held; DROP TEMPORARY TABLE held")
     (tmp_path / "key").write_text("0123456789abcdef" * 2)
     hashing = ("--hash-column", f"{db}.*.*", "--hash-key-file", tmp_path / "key")
@@ -63,13 +67,25 @@ def test_random_values(version, server, db, tmp_path):
 KEYS = {
     "unsigned": ("k BIGINT UNSIGNED, PRIMARY KEY (k)", "18446744073709551615 - i"),
     "composite": ("a INT, k CHAR(3), PRIMARY KEY (a DESC, k)", "i % 7 - 3, HEX(i)"),
-    "caseless": ("k VARCHAR(9) COLLATE utf8mb4_de_pb_0900_ai_ci PRIMARY KEY", "CONCAT(ELT(1 + i % 5, 'ä', 'Ad', 'af', '\\\\', '\\''), i)"),
-    "latin1": ("k VARCHAR(9) COLLATE latin1_german2_ci PRIMARY KEY", "CONCAT(ELT(1 + i % 3, 'ß', 'St', 'Ö'), i)"),
-    "utf16": ("k VARCHAR(9) COLLATE utf16_bin PRIMARY KEY", "CONCAT(ELT(1 + i % 3, '😀', 'ｚ', 'a'), i)"),
+    "caseless": (
+        "k VARCHAR(9) COLLATE utf8mb4_de_pb_0900_ai_ci PRIMARY KEY",
+        "CONCAT(ELT(1 + i % 5, 'ä', 'Ad', 'af', '\\\\', '\\''), i)",
+    ),
+    "latin1": (
+        "k VARCHAR(9) COLLATE latin1_german2_ci PRIMARY KEY",
+        "CONCAT(ELT(1 + i % 3, 'ß', 'St', 'Ö'), i)",
+    ),
+    "utf16": (
+        "k VARCHAR(9) COLLATE utf16_bin PRIMARY KEY",
+        "CONCAT(ELT(1 + i % 3, '😀', 'ｚ', 'a'), i)",
+    ),
     "binary": ("k BINARY(4) PRIMARY KEY", "UNHEX(HEX(i * 256))"),
     "enum": ("e ENUM('z', '1', 'a'), k BIT(64), PRIMARY KEY (e, k)", "1 + i % 3, ~i"),
     "real": ("k FLOAT, d DECIMAL(30,20), PRIMARY KEY (k, d)", "i % 9 / 7, i / 1e19"),
-    "times": ("k TIMESTAMP(6), t TIME(1), PRIMARY KEY (k, t)", "FROM_UNIXTIME(9 + i % 5 / 3), SEC_TO_TIME(i - 50.5)"),
+    "times": (
+        "k TIMESTAMP(6), t TIME(1), PRIMARY KEY (k, t)",
+        "FROM_UNIXTIME(9 + i % 5 / 3), SEC_TO_TIME(i - 50.5)",
+    ),
     "unique": ("k INT NOT NULL UNIQUE, h INT DEFAULT 4 INVISIBLE", "-i"),
     "prefix": ("k TEXT, PRIMARY KEY (k(9))", "i"),
     "none": ("k INT, UNIQUE (k), g INT AS (k + 1) INVISIBLE", "NULL"),
@@ -78,8 +94,14 @@ KEYS = {
 
 def test_every_kind_of_key(server, db):
     for name, (columns, values) in KEYS.items():
-        server.sql(f"CREATE TABLE `{name}` ({columns}); INSERT INTO `{name}` SELECT {values} FROM {count_to(99)}", db=db)
-    server.sql("CREATE TABLE `empty` (k INT KEY); CREATE TABLE bare (k INT); CREATE VIEW v AS SELECT 1", db=db)
+        server.sql(
+            f"CREATE TABLE `{name}` ({columns}); INSERT INTO `{name}` SELECT {values} FROM {count_to(99)}",
+            db=db,
+        )
+    server.sql(
+        "CREATE TABLE `empty` (k INT KEY); CREATE TABLE bare (k INT); CREATE VIEW v AS SELECT 1",
+        db=db,
+    )
     end = server.position()
     result = copy(server, db, "--snapshot-chunk-rows", 7)
     assert_replays(result.records, server, db)
@@ -93,7 +115,10 @@ def test_every_kind_of_key(server, db):
 
 
 def test_chunks_are_bounded_in_bytes(server, db):
-    server.sql(f"CREATE TABLE t (id INT KEY, v TEXT); INSERT INTO t SELECT i, REPEAT('x', i * 99) FROM {count_to(200)}", db=db)
+    server.sql(
+        f"CREATE TABLE t (id INT KEY, v TEXT); INSERT INTO t SELECT i, REPEAT('x', i * 99) FROM {count_to(200)}",
+        db=db,
+    )
     records = copy(server, db, "--snapshot-chunk-size", "50K").records
     assert ids(records) == list(range(1, 201))
     size = 0
@@ -118,7 +143,11 @@ def test_only_new_or_requested_tables_are_copied(server, db, tmp_path):
     daemon = server.tail("--state-dir", tmp_path, "--include", f"{db}.*")
     daemon.wait_log("following")
     run("snapshot", "--state-dir", tmp_path, f"{db}.missing", "other.t", f"{db}.b")
-    assert [r["op"] for r in daemon.wait_records(3)] == ["snapshot_begin", "snapshot", "snapshot_end"]
+    assert [r["op"] for r in daemon.wait_records(3)] == [
+        "snapshot_begin",
+        "snapshot",
+        "snapshot_end",
+    ]
     assert daemon.stop().stderr.count("not copying") == 2
     assert not list(tmp_path.glob("snapshot-request*"))
     run("snapshot", "--state-dir", tmp_path, "nodot", status=2)
@@ -147,7 +176,9 @@ DDL = [
 
 
 @pytest.mark.parametrize(
-    ("gtids", "image", "seed"), [(GTID, "FULL", 1), (NO_GTID, "FULL", 2), (GTID, "MINIMAL", 3)], ids=str
+    ("gtids", "image", "seed"),
+    [(GTID, "FULL", 1), (NO_GTID, "FULL", 2), (GTID, "MINIMAL", 3)],
+    ids=str,
 )
 def test_converges_under_writers_and_kills(gtids, image, seed, private_server, tmp_path):
     """The delay keeps each commit logged but invisible for a while."""
@@ -156,7 +187,9 @@ def test_converges_under_writers_and_kills(gtids, image, seed, private_server, t
     tables = {"t": 1500, "small": 200, "u": 1500}
     for name, count in tables.items():
         server.sql(f"CREATE TABLE {name} {Writers.COLUMNS}", db="d")
-        server.sql(f"INSERT INTO {name} SELECT i, 0, 'old' FROM {count_to(count)} WHERE i % 3", db="d")
+        server.sql(
+            f"INSERT INTO {name} SELECT i, 0, 'old' FROM {count_to(count)} WHERE i % 3", db="d"
+        )
     options = ["--snapshot", "--state-dir", tmp_path / "state", "-o", f"file:{tmp_path / 'out'}"]
     options += ["--snapshot-chunk-rows", 100, "--checkpoint-interval", 0.02]
     chance, setup = random.Random(seed), f"SET binlog_row_image = {image}"
@@ -169,7 +202,9 @@ def test_converges_under_writers_and_kills(gtids, image, seed, private_server, t
     server.catch_up(*options)
     records = file_records(tmp_path / "out")
     assert_replays(records, server, "d", strict=False)
-    changes = [(r["gtid"], r["file"], r["pos"], r["seq"]) for r in records if "snapshot" not in r["op"]]
+    changes = [
+        (r["gtid"], r["file"], r["pos"], r["seq"]) for r in records if "snapshot" not in r["op"]
+    ]
     assert len(changes) == len(set(changes)) > 100
 
 
@@ -177,7 +212,9 @@ def test_converges_under_writers_and_kills(gtids, image, seed, private_server, t
 def test_a_commit_that_is_logged_but_not_yet_visible(gtids, private_server, tmp_path):
     """The delay comes between the two."""
     server = private_server(*gtids)
-    server.sql("CREATE DATABASE d; CREATE TABLE d.t (id INT KEY, v INT); INSERT INTO d.t VALUES (1, 0), (2, 0)")
+    server.sql(
+        "CREATE DATABASE d; CREATE TABLE d.t (id INT KEY, v INT); INSERT INTO d.t VALUES (1, 0), (2, 0)"
+    )
     server.catch_up("--state-dir", tmp_path)
     before = server.position()
     server.sql("SET GLOBAL binlog_group_commit_sync_delay = 1000000")
@@ -191,7 +228,10 @@ def test_a_commit_that_is_logged_but_not_yet_visible(gtids, private_server, tmp_
 
 
 def test_a_table_without_a_key_under_writers(server, db):
-    server.sql(f"CREATE TABLE t (id INT, n INT, note TEXT); INSERT INTO t SELECT i, 0, '' FROM {count_to(3000)}", db=db)
+    server.sql(
+        f"CREATE TABLE t (id INT, n INT, note TEXT); INSERT INTO t SELECT i, 0, '' FROM {count_to(3000)}",
+        db=db,
+    )
     with Writers(server, db, 4, pause_s=0.02):
         daemon = server.tail("--snapshot", "--include", f"{db}.t")
         daemon.wait_log("copied")
@@ -204,7 +244,10 @@ def test_a_table_without_a_key_under_writers(server, db):
 
 def test_a_table_renamed_or_dropped_while_it_is_copied(server, db):
     for name in "tu":
-        server.sql(f"CREATE TABLE {name} (id INT KEY); INSERT INTO {name} SELECT i FROM {count_to(900)}", db=db)
+        server.sql(
+            f"CREATE TABLE {name} (id INT KEY); INSERT INTO {name} SELECT i FROM {count_to(900)}",
+            db=db,
+        )
     daemon = server.tail("--snapshot", "--include", f"{db}.*", "--snapshot-rate", 600)
     daemon.wait_records(50)
     server.sql("RENAME TABLE t TO renamed; DROP TABLE u", db=db)

@@ -18,8 +18,13 @@ def server_like_the_fixtures(private_server, tmp_path):
     execute(session, "SET sql_log_bin = 0; CREATE DATABASE d; USE d")
     execute(session, "CREATE TABLE t (other INT PRIMARY KEY, names ENUM('p', 'q'))")
     execute(session, "CREATE TABLE u (id INT PRIMARY KEY); INSERT INTO u VALUES (1), (2), (3)")
-    execute(session, "SET sql_log_bin = 1; XA START 'x'; INSERT INTO t VALUES (99, 1); XA END 'x'; XA PREPARE 'x'")
-    server.sql("RESET MASTER; SET GLOBAL gtid_purged = %s", read_status(tmp_path / "state")["gtid_set"])
+    execute(
+        session,
+        "SET sql_log_bin = 1; XA START 'x'; INSERT INTO t VALUES (99, 1); XA END 'x'; XA PREPARE 'x'",
+    )
+    server.sql(
+        "RESET MASTER; SET GLOBAL gtid_purged = %s", read_status(tmp_path / "state")["gtid_set"]
+    )
     return server, session
 
 
@@ -32,7 +37,10 @@ def test_state_and_file_output_of_format_1(private_server, tmp_path):
     fresh = records[len(held) :]
     assert records[: len(held)] == held
     # The names, the prepared row and the copy's place can only have come from the fixture.
-    assert [r["after"] for r in fresh if r["op"] == "insert"] == [{"id": 2, "e": "b"}, {"id": 3, "e": "é"}]
+    assert [r["after"] for r in fresh if r["op"] == "insert"] == [
+        {"id": 2, "e": "b"},
+        {"id": 3, "e": "é"},
+    ]
     copied = [r["after"]["id"] for r in records if r["op"] == "snapshot" and r["table"] == "u"]
     assert copied == [1, 2, 3] and "snapshot_begin" not in [r["op"] for r in fresh]
 
@@ -47,7 +55,11 @@ def test_a_later_format_is_refused_untouched(tmp_path):
 def test_an_archive_of_format_1(server, tmp_path):
     shutil.copy(FIXTURES / "archive-1.json", tmp_path / ".binlogd-archive")
     assert "another server" in server.run("archive", tmp_path, status=3).stderr
-    claim = (tmp_path / ".binlogd-archive").read_text().replace(UUID, server.value("SELECT @@server_uuid"))
+    claim = (
+        (tmp_path / ".binlogd-archive")
+        .read_text()
+        .replace(UUID, server.value("SELECT @@server_uuid"))
+    )
     (tmp_path / ".binlogd-archive").write_text(claim)
     server.run("archive", tmp_path, "--stop-at-end", "--start", "latest")
     assert (tmp_path / server.position().file).stat().st_size == server.position().pos

@@ -16,7 +16,9 @@ TABLE = "CREATE TABLE t (id INT PRIMARY KEY, v LONGBLOB)"
 
 def insert_each(server, db, numbers):
     """Gives the position after each insert."""
-    return [(server.sql(f"INSERT INTO {db}.t (id) VALUES ({n})"), server.position())[1] for n in numbers]
+    return [
+        (server.sql(f"INSERT INTO {db}.t (id) VALUES ({n})"), server.position())[1] for n in numbers
+    ]
 
 
 @pytest.mark.parametrize("gtids", [NO_GTID, GTID], ids=["no_gtid", "gtid"])
@@ -75,7 +77,9 @@ def test_start_and_stop_options(server, db, tmp_path):
     inside = Position(ends[3].file, ends[3].pos - 5)
     log = server.run("tail", "--start-position", inside, status=2).stderr
     assert f"Start at {ends[2].pos} to get that transaction, or at {ends[3].pos}" in log
-    assert "no position" in server.run("tail", "--start-position", "binlog.999999:4", status=2).stderr
+    assert (
+        "no position" in server.run("tail", "--start-position", "binlog.999999:4", status=2).stderr
+    )
 
 
 def test_a_start_time_that_has_not_come_holds_across_restarts(server, db, tmp_path):
@@ -118,7 +122,9 @@ def test_the_checkpoint_wins_and_keeps_its_output(server, db, tmp_path):
 def test_one_daemon_for_a_state_directory(server, tmp_path):
     first = server.tail("--state-dir", tmp_path)
     first.wait_log("following")
-    assert "another binlogd is using" in server.run("tail", "--state-dir", tmp_path, status=2).stderr
+    assert (
+        "another binlogd is using" in server.run("tail", "--state-dir", tmp_path, status=2).stderr
+    )
     assert read_status(tmp_path)["server_id"] >= 2**31
     first.stop()
 
@@ -205,7 +211,9 @@ def test_a_large_transaction_passes_in_bounded_memory(compressed, private_server
 
 def test_threads_do_not_change_the_output(server, db):
     start = server.position()
-    server.sql(f"{TABLE}; INSERT INTO t SELECT i, REPEAT('x', i % 99) FROM {count_to(30000)}", db=db)
+    server.sql(
+        f"{TABLE}; INSERT INTO t SELECT i, REPEAT('x', i % 99) FROM {count_to(30000)}", db=db
+    )
     insert_each(server, db, range(-200, 0))
     options = ("tail", "--start-position", start, "--stop-at-end", "--threads")
     assert server.run(*options, 1).stdout == server.run(*options, 5).stdout

@@ -72,7 +72,9 @@ def test_savepoints_and_tables_that_cannot_roll_back(shared_server):
         )
         records = server.catch_up("--start-position", start)
         assert_replays(records, server, db)
-        marks = [(r["after"]["id"], r["seq"], "commit" in r, r["xid"] is None) for r in records[2:5]]
+        marks = [
+            (r["after"]["id"], r["seq"], "commit" in r, r["xid"] is None) for r in records[2:5]
+        ]
         assert marks == [(10, 0, True, True), (1, 0, False, False), (5, 1, True, False)]
 
 
@@ -80,12 +82,24 @@ def test_rows_before_a_logged_rollback_are_dropped(private_server, tmp_path):
     """Servers cut such rows from the log where they can, so the rollbacks are edited in."""
     server = private_server("--binlog-checksum=NONE", *FULL)
     server.sql(f"CREATE DATABASE d; USE d; {TABLE}")
-    steps = ["SAVEPOINT a", "SAVEPOINT b", "SAVEPOINT bbb", "SAVEPOINT AAA", "SAVEPOINT c", "SAVEPOINT ccc"]
+    steps = [
+        "SAVEPOINT a",
+        "SAVEPOINT b",
+        "SAVEPOINT bbb",
+        "SAVEPOINT AAA",
+        "SAVEPOINT c",
+        "SAVEPOINT ccc",
+    ]
     work = "".join(f"INSERT INTO t (id) VALUES ({n}); {step}; " for n, step in enumerate(steps))
     server.sql(f"BEGIN; {work} COMMIT", db="d")
-    edited = re.sub(rb"SAVEPOINT `(\w)\1\1`", rb"ROLLBACK TO `\1`", server.binlogs()[0].read_bytes())
+    edited = re.sub(
+        rb"SAVEPOINT `(\w)\1\1`", rb"ROLLBACK TO `\1`", server.binlogs()[0].read_bytes()
+    )
     records = run("decode", "-", stdin=edited).records[2:]
-    assert [(r["after"]["id"], r["seq"], "commit" in r) for r in records] == [(0, 0, False), (4, 1, True)]
+    assert [(r["after"]["id"], r["seq"], "commit" in r) for r in records] == [
+        (0, 0, False),
+        (4, 1, True),
+    ]
 
 
 def test_savepoints_go_with_the_statements_that_they_undo(shared_server):
@@ -113,22 +127,40 @@ def test_empty_transactions_move_the_checkpoint(server, tmp_path):
 
 def test_statements_come_with_their_context(shared_server, tmp_path):
     server = shared_server(*NO_GTID, "--local-infile")
-    (tmp_path / "rows").write_bytes(b"70\tloaded\n" + b"".join(b"%d\tx\n" % n for n in range(100, 30000)))
+    (tmp_path / "rows").write_bytes(
+        b"70\tloaded\n" + b"".join(b"%d\tx\n" % n for n in range(100, 30000))
+    )
     with server.database() as db, server.connect(db, local_infile=True) as session:
-        execute(session, "CREATE TABLE t (id SERIAL, v TEXT); CREATE TABLE m (id INT KEY) ENGINE MyISAM")
+        execute(
+            session, "CREATE TABLE t (id SERIAL, v TEXT); CREATE TABLE m (id INT KEY) ENGINE MyISAM"
+        )
         start = server.position()
-        execute(session, "SET binlog_format = STATEMENT, @s = 'é', @d = 1.50, @n = NULL, @u = 18446744073709551615")
+        execute(
+            session,
+            "SET binlog_format = STATEMENT, @s = 'é', @d = 1.50, @n = NULL, @u = 18446744073709551615",
+        )
         insert = "INSERT INTO t (v) VALUES (CONCAT_WS(@s, RAND(), @d, @n, @u, LAST_INSERT_ID()))"
         execute(session, insert)
         execute(session, f"LOAD DATA LOCAL INFILE '{tmp_path / 'rows'}' INTO TABLE t")
-        execute(session, "BEGIN; DELETE FROM t; INSERT INTO m SELECT 1 FROM (SELECT COUNT(*) FROM t) c; ROLLBACK")
+        execute(
+            session,
+            "BEGIN; DELETE FROM t; INSERT INTO m SELECT 1 FROM (SELECT COUNT(*) FROM t) c; ROLLBACK",
+        )
         with pytest.raises(pymysql.IntegrityError):
             execute(session, "INSERT INTO m VALUES (2), (1)")
         result = server.run("tail", "--stop-at-end", "--start-position", start)
         first, load, *rolled_back, failed = result.records
-        assert (first["op"], first["sql"], first["tables"]) == ("statement", insert, [{"db": db, "table": "t"}])
+        assert (first["op"], first["sql"], first["tables"]) == (
+            "statement",
+            insert,
+            [{"db": db, "table": "t"}],
+        )
         context = first["context"]
-        assert (context["insert_id"], context["last_insert_id"], len(context["rand_seeds"])) == (1, 0, 2)
+        assert (context["insert_id"], context["last_insert_id"], len(context["rand_seeds"])) == (
+            1,
+            0,
+            2,
+        )
         assert context["variables"] == {"s": "é", "d": "1.50", "n": None, "u": 2**64 - 1}
         assert base64.b64decode(load["context"]["file"]) == (tmp_path / "rows").read_bytes()
         assert [r["sql"].split()[0] for r in rolled_back] == ["DELETE", "INSERT", "ROLLBACK"]
@@ -141,7 +173,10 @@ def test_statements_come_with_their_context(shared_server, tmp_path):
 
 
 def test_a_function_may_write_anywhere(server, db):
-    server.sql(f"{TABLE}; CREATE FUNCTION f() RETURNS INT DETERMINISTIC BEGIN DELETE FROM t; RETURN 1; END", db=db)
+    server.sql(
+        f"{TABLE}; CREATE FUNCTION f() RETURNS INT DETERMINISTIC BEGIN DELETE FROM t; RETURN 1; END",
+        db=db,
+    )
     start = server.position()
     server.sql("SET binlog_format = STATEMENT; SELECT f()", db=db)
     records = server.catch_up("--start-position", start, "--include", "other.*")
@@ -162,7 +197,10 @@ def test_the_query_behind_rows(server, db):
 def test_partial_images_and_json_edits(server, db):
     server.sql("CREATE TABLE t (id INT PRIMARY KEY, n INT, b BLOB, j JSON, k JSON)", db=db)
     long = "x" * 200
-    server.sql(f"""INSERT INTO t VALUES (1, 1, 'b', '{{"a": [1, 2], "l": "{long}"}}', '["{long}", 1]')""", db=db)
+    server.sql(
+        f"""INSERT INTO t VALUES (1, 1, 'b', '{{"a": [1, 2], "l": "{long}"}}', '["{long}", 1]')""",
+        db=db,
+    )
     start = server.position()
     server.sql(
         """SET binlog_row_value_options = PARTIAL_JSON;
@@ -194,7 +232,9 @@ def test_tagged_gtids_in_the_checkpoint_and_the_request(version, server, db, tmp
 
 
 def test_an_incident_stops_the_stream_until_a_seek(private_server, tmp_path):
-    server = private_server(*GTID, "--max-binlog-stmt-cache-size=4096", "--binlog-stmt-cache-size=4096")
+    server = private_server(
+        *GTID, "--max-binlog-stmt-cache-size=4096", "--binlog-stmt-cache-size=4096"
+    )
     server.sql("CREATE DATABASE d; CREATE TABLE d.m (id INT, v TEXT) ENGINE MyISAM")
     server.catch_up("--state-dir", tmp_path)
     server.sql("INSERT INTO d.m VALUES (1, '')")
@@ -205,7 +245,10 @@ def test_an_incident_stops_the_stream_until_a_seek(private_server, tmp_path):
     for delivered in ([1], []):
         stopped = server.run("tail", "--state-dir", tmp_path, status=3)
         assert ids(stopped.records) == delivered and "incident" in stopped.stderr
-    assert "skips    1 transactions" in server.run("seek", "--state-dir", tmp_path, "--start-position", after).text
+    assert (
+        "skips    1 transactions"
+        in server.run("seek", "--state-dir", tmp_path, "--start-position", after).text
+    )
     assert ids(server.catch_up("--state-dir", tmp_path)) == [3]
 
 
@@ -231,6 +274,9 @@ def test_selection(server, db, tmp_path):
     assert len(seen("--include", "x.y", "--account-statements")) == 3
     first_two = server.catch_up("--start-position", start, "--include", f"{db}.a*")[2:4]
     assert [(r["seq"], r.get("commit")) for r in first_two] == [(0, None), (1, True)]
-    assert server.catch_up("--start-position", start, "--include", "x.y", "--state-dir", tmp_path) == []
+    assert (
+        server.catch_up("--start-position", start, "--include", "x.y", "--state-dir", tmp_path)
+        == []
+    )
     assert read_status(tmp_path)["pos"] == server.position().pos
     assert "DB.TABLE" in server.run("tail", "--include", "shop", status=2).stderr

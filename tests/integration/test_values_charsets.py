@@ -27,7 +27,12 @@ LONGER = {
     "eucjpms": [((0x8E, 0x8F, 0x90), HIGH, HIGH)],
     "gb18030": [
         (range(0x80, 0x85), DIGIT, HIGH, DIGIT),
-        (sample(HIGH[5:], (0x8F, 0x90, 0xE3, 0xFE)), DIGIT, sample(HIGH, (0x81, 0x9A, 0xFE)), DIGIT),
+        (
+            sample(HIGH[5:], (0x8F, 0x90, 0xE3, 0xFE)),
+            DIGIT,
+            sample(HIGH, (0x81, 0x9A, 0xFE)),
+            DIGIT,
+        ),
     ],
     "utf8mb3": [UTF8_TRIPLES],
     "utf8mb4": [UTF8_TRIPLES, (range(0xF0, 0xF6), TRAIL, *[sample(TRAIL, EDGES)] * 2)],

@@ -39,7 +39,8 @@ static const char *shadow_path(const char *kind, ino_t inode) {
 
 // A link of the shadow's own keeps the inode's number from being used again.
 static void shadow_file(const char *source, const struct stat *status) {
-    (void)!linkat(AT_FDCWD, source, AT_FDCWD, shadow_path("pin", status->st_ino), AT_SYMLINK_FOLLOW);
+    (void)!linkat(AT_FDCWD, source, AT_FDCWD, shadow_path("pin", status->st_ino),
+                  AT_SYMLINK_FOLLOW);
     int from = open(source, O_RDONLY), to = creat(shadow_path("data", status->st_ino), 0600);
     while (sendfile(to, from, NULL, 1 << 30) > 0)
         continue;
@@ -51,9 +52,9 @@ static void shadow_directory(const char *source, const struct stat *status) {
     DIR *listing = opendir(source);
     FILE *names = fopen(shadow_path("names", status->st_ino), "w");
     for (const struct dirent *entry; (entry = readdir(listing));)
-        if (entry->d_type == DT_REG &&
-            (!linkat(dirfd(listing), entry->d_name, AT_FDCWD, shadow_path("pin", entry->d_ino), 0) ||
-             errno == EEXIST))
+        if (entry->d_type == DT_REG && (!linkat(dirfd(listing), entry->d_name, AT_FDCWD,
+                                                shadow_path("pin", entry->d_ino), 0) ||
+                                        errno == EEXIST))
             fprintf(names, "%lu %s\n", (unsigned long)entry->d_ino, entry->d_name);
     fclose(names);
     closedir(listing);
@@ -90,7 +91,8 @@ ssize_t write(int fd, const void *buf, size_t n) {
     static _Atomic long written;
     long room = setting("FULL_AFTER") - written;
     struct stat status;
-    if (setting("FULL_AFTER") >= 0 && fd > STDERR_FILENO && !fstat(fd, &status) && S_ISREG(status.st_mode)) {
+    if (setting("FULL_AFTER") >= 0 && fd > STDERR_FILENO && !fstat(fd, &status) &&
+        S_ISREG(status.st_mode)) {
         errno = ENOSPC;
         if (room <= 0)
             return -1;

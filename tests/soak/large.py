@@ -41,7 +41,9 @@ def check(server: Server, directory: Path) -> None:
     stop = ("--stop-time", server.value("SELECT NOW(6)").isoformat() + "Z")
     count, last, peak = count_lines(server, *state, "--exclude", "d.u", *stop)
     end = envelope(last)
-    assert count == ROWS and end[0] == file and 2**32 < end[1] < (server.datadir / file).stat().st_size
+    assert (
+        count == ROWS and end[0] == file and 2**32 < end[1] < (server.datadir / file).stat().st_size
+    )
     assert peak <= 64
     print(f"a transaction of {end[1] / 2**30:.1f} GiB: {count} records in {peak:.0f} MiB")
 

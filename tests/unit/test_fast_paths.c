@@ -14,12 +14,15 @@ enum { ROUNDS = 40000, LONGEST = 200 };
 
 // An allocation of its own, so that a read past either end is caught.
 static struct slice random_text(uint64_t *seed) {
-    static const char *const pieces[] = {"\"", "\\", "\n", "\x1f", "\x7f", "é", "中", "😀",
-                                         "\x80", "\xc3", "\xed\xa0\x80", "\xf4\x90\x80\x80", "\xe0\x80\x80"};
+    static const char *const pieces[] = {"\"",          "\\",   "\n",           "\x1f",
+                                         "\x7f",        "é",    "中",           "😀",
+                                         "\x80",        "\xc3", "\xed\xa0\x80", "\xf4\x90\x80\x80",
+                                         "\xe0\x80\x80"};
     struct buffer text = {0};
     uint64_t variety = 1 + next_random(seed, COUNT_OF(pieces)), rarity = 1 + next_random(seed, 60);
     for (uint64_t left = next_random(seed, LONGEST); left; left--)
-        buffer_add_text(&text, next_random(seed, rarity) ? "a" : pieces[next_random(seed, variety)]);
+        buffer_add_text(&text,
+                        next_random(seed, rarity) ? "a" : pieces[next_random(seed, variety)]);
     void *exact = memory_resize(NULL, text.length, 1);
     memcpy(exact, buffer_text(&text), text.length);
     struct slice result = slice_of(exact, text.length);
@@ -41,7 +44,8 @@ static void assert_escapes_alike(struct slice text) {
         char *fast_end = way == 0   ? escape_put(fast, text, &found)
                          : way == 1 ? escape_put_any(fast, text, &found)
                                     : escape_put_portable(fast, text, &found);
-        assert_true(slice_equal(slice_of(fast, (size_t)(fast_end - fast)), slice_of(plain, (size_t)(end - plain))));
+        assert_true(slice_equal(slice_of(fast, (size_t)(fast_end - fast)),
+                                slice_of(plain, (size_t)(end - plain))));
         assert_int_equal(found, has_high);
     }
 }

@@ -66,8 +66,9 @@ static void files_order_by_number(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(sets_survive_text_and_binary), cmocka_unit_test(malformed_sets_are_refused),
-        cmocka_unit_test(sets_behave_as_bitmaps_do), cmocka_unit_test(files_order_by_number)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(sets_survive_text_and_binary),
+                                       cmocka_unit_test(malformed_sets_are_refused),
+                                       cmocka_unit_test(sets_behave_as_bitmaps_do),
+                                       cmocka_unit_test(files_order_by_number)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -14,13 +14,17 @@ static void events_come_back_in_order_from_memory_and_disk(void **state) {
     struct fault fault;
     for (uint64_t count = 1; count <= COUNT; count++) {
         lengths[count - 1] = EVENT_HEADER_BYTES + next_random(&seed, LARGEST >> count % 12);
-        struct event event = {.bytes = slice_of(bytes + count, lengths[count - 1]), .end = count << 32};
+        struct event event = {.bytes = slice_of(bytes + count, lengths[count - 1]),
+                              .end = count << 32};
         assert_true(spool_add(&spool, &event, &fault));
         assert_true(spool.memory.length <= SPOOL_MEMORY_BYTES);
         struct spool_reader reader = {.spool = &spool};
         for (uint64_t number = 1; count % 40 == 0 && number <= count + 1; number++) {
-            assert_int_equal(spool_read(&reader, &event, &fault), number > count ? SPOOL_END : SPOOL_ENTRY);
-            assert_true(number > count || (event.end == number << 32 && slice_equal(event.bytes, slice_of(bytes + number, lengths[number - 1]))));
+            assert_int_equal(spool_read(&reader, &event, &fault),
+                             number > count ? SPOOL_END : SPOOL_ENTRY);
+            assert_true(number > count ||
+                        (event.end == number << 32 &&
+                         slice_equal(event.bytes, slice_of(bytes + number, lengths[number - 1]))));
         }
         spool_reader_free(&reader);
     }
@@ -31,6 +35,7 @@ static void events_come_back_in_order_from_memory_and_disk(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(events_come_back_in_order_from_memory_and_disk)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(events_come_back_in_order_from_memory_and_disk)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -16,11 +16,15 @@ static void statements_name_their_tables(void **state) {
     (void)state;
     // The kind's letter, then the tables; * marks a reshaped one, and ? what may reach further.
     static const char *const cases[][2] = {
-        {"insert low_priority ignore a.b (x, y) select 1 from c, e join f using (x)", "W a.b d.c d.e d.f"},
+        {"insert low_priority ignore a.b (x, y) select 1 from c, e join f using (x)",
+         "W a.b d.c d.e d.f"},
         {"REPLACE INTO t VALUES ('from x', (SELECT 1 FROM u)), (2, 3)", "W d.t d.u"},
-        {"INSERT t SELECT * FROM u ON DUPLICATE KEY UPDATE a = 1, b = EXTRACT(DAY FROM c)", "W d.t d.u"},
-        {"UPDATE (a, b) LEFT JOIN (SELECT 1 FROM c) x ON 1, e SET a.v = 1, b.v = 2", "W d.a d.b d.c d.e"},
-        {"DELETE x FROM t AS x USE INDEX FOR JOIN (i), u WHERE a IN (1, b) ORDER BY a, b", "W d.t d.u"},
+        {"INSERT t SELECT * FROM u ON DUPLICATE KEY UPDATE a = 1, b = EXTRACT(DAY FROM c)",
+         "W d.t d.u"},
+        {"UPDATE (a, b) LEFT JOIN (SELECT 1 FROM c) x ON 1, e SET a.v = 1, b.v = 2",
+         "W d.a d.b d.c d.e"},
+        {"DELETE x FROM t AS x USE INDEX FOR JOIN (i), u WHERE a IN (1, b) ORDER BY a, b",
+         "W d.t d.u"},
         {"WITH c (n) AS (SELECT 1 FROM s) UPDATE t, c SET v = n", "W d.s d.t"},
         {"LOAD DATA INFILE 'f' REPLACE INTO TABLE `t` FIELDS TERMINATED BY ',' (a, b)", "W d.t"},
         {"SELECT `d`.`f`(1)", "W ?"},
@@ -41,7 +45,8 @@ static void statements_name_their_tables(void **state) {
         struct statement statement = read_sql(cases[i][0]);
         struct buffer text = {0};
         buffer_add_char(&text, "DTAW"[statement.kind]);
-        for (const struct table_name *name = statement.tables; name && name < statement.tables + statement.table_count; name++)
+        for (const struct table_name *name = statement.tables;
+             name && name < statement.tables + statement.table_count; name++)
             buffer_printf(&text, " %s.%s%s", name->db, name->table, name->is_reshaped ? "*" : "");
         buffer_add_text(&text, statement.opaque ? " ?" : "");
         assert_string_equal(buffer_text(&text), cases[i][1]);
@@ -58,8 +63,9 @@ static void follow(struct catalog *catalog, const char *sql) {
 
 static void what_cannot_be_followed_costs_its_own_table(void **state) {
     (void)state;
-    static const char *const puzzles[] = {"ALTER TABLE t ADD b HYPERCUBE", "ALTER TABLE t DROP absent",
-                                          "ALTER TABLE t ADD a INT", "ALTER TABLE t ADD b INT AFTER absent"};
+    static const char *const puzzles[] = {"ALTER TABLE t ADD b HYPERCUBE",
+                                          "ALTER TABLE t DROP absent", "ALTER TABLE t ADD a INT",
+                                          "ALTER TABLE t ADD b INT AFTER absent"};
     struct catalog *catalog = catalog_new(false);
     follow(catalog, "CREATE TABLE IF NOT EXISTS t (a INT)");
     assert_null(catalog_find(catalog, "d", "t")); // it may have been there
@@ -95,8 +101,9 @@ static void a_stored_catalog_loads_whole_or_not_at_all(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(statements_name_their_tables),
-                                       cmocka_unit_test(what_cannot_be_followed_costs_its_own_table),
-                                       cmocka_unit_test(a_stored_catalog_loads_whole_or_not_at_all)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(statements_name_their_tables),
+        cmocka_unit_test(what_cannot_be_followed_costs_its_own_table),
+        cmocka_unit_test(a_stored_catalog_loads_whole_or_not_at_all)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -168,7 +168,13 @@ class Process:
         return self.wait(None)
 
 
-def run(*arguments: object, status: int | None = 0, stdin: bytes = b"", seconds: float = 3 * PATIENCE_SECONDS, **keywords: Any) -> Process:
+def run(
+    *arguments: object,
+    status: int | None = 0,
+    stdin: bytes = b"",
+    seconds: float = 3 * PATIENCE_SECONDS,
+    **keywords: Any,
+) -> Process:
     """Runs binlogd (or `program=`) to its end and asserts the exit status, unless that is None."""
     with tempfile.TemporaryFile() as file:
         file.write(stdin)

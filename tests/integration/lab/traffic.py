@@ -17,7 +17,10 @@ from .server import Server, execute
 
 def count_to(limit: int) -> str:
     """A table n(i) of the numbers from 1, for a FROM clause."""
-    digits = ", ".join(f"(VALUES {', '.join(f'ROW({d})' for d in range(10))}) d{p} (d)" for p in range(len(str(limit))))
+    digits = ", ".join(
+        f"(VALUES {', '.join(f'ROW({d})' for d in range(10))}) d{p} (d)"
+        for p in range(len(str(limit)))
+    )
     number = " + ".join(f"d{p}.d * {10**p}" for p in range(len(str(limit))))
     return f"(SELECT {number} AS i FROM {digits} HAVING i BETWEEN 1 AND {limit} ORDER BY i) n"
 
@@ -76,7 +79,11 @@ class Writers:
         if chance.random() < 0.9:
             return ["BEGIN", *changes, "COMMIT" if chance.random() < 0.9 else "ROLLBACK"]
         outcome = chance.choice(["COMMIT", "COMMIT", "ROLLBACK"])
-        return [f"XA START {name}", *changes, *(f"XA {v} {name}" for v in ("END", "PREPARE", outcome))]
+        return [
+            f"XA START {name}",
+            *changes,
+            *(f"XA {v} {name}" for v in ("END", "PREPARE", outcome)),
+        ]
 
     def _run(self, seed: int) -> None:
         chance, numbers = random.Random(seed), itertools.count()
@@ -85,7 +92,9 @@ class Writers:
             with contextlib.suppress(pymysql.MySQLError), self.server.connect(self.db) as session:
                 execute(session, self.setup)
                 while not self._done.wait(self.pause_s):
-                    for statement in self._transaction(chance, f"'{self.db}.{seed}.{next(numbers)}'"):
+                    for statement in self._transaction(
+                        chance, f"'{self.db}.{seed}.{next(numbers)}'"
+                    ):
                         execute(session, statement)
                     self.commits += 1
 

@@ -64,7 +64,13 @@ def _document(chance: random.Random, depth: int = 0) -> Any:
     if kind == 6:
         return {_text(chance, 6): _document(chance, depth + 1) for _ in range(chance.randrange(5))}
     whole = int(_integer(-(2**63), 2**64 - 1)(chance))
-    return [chance.choice([None, True, False]), whole, float(_real("d", 64)(chance)), _text(chance), whole % 999][kind]
+    return [
+        chance.choice([None, True, False]),
+        whole,
+        float(_real("d", 64)(chance)),
+        _text(chance),
+        whole % 999,
+    ][kind]
 
 
 def _json(chance: random.Random) -> str:
@@ -74,7 +80,13 @@ def _json(chance: random.Random) -> str:
 
 def types(chance: random.Random) -> dict[str, Maker]:
     makers: dict[str, Maker] = {}
-    for name, bits in {"TINYINT": 8, "SMALLINT": 16, "MEDIUMINT": 24, "INT": 32, "BIGINT": 64}.items():
+    for name, bits in {
+        "TINYINT": 8,
+        "SMALLINT": 16,
+        "MEDIUMINT": 24,
+        "INT": 32,
+        "BIGINT": 64,
+    }.items():
         makers[name] = _integer(-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
         makers[f"{name} UNSIGNED"] = _integer(0, 2**bits - 1)
     for bits in (1, chance.randint(2, 63), 64):
@@ -85,7 +97,9 @@ def types(chance: random.Random) -> dict[str, Maker]:
     for digits in range(7):
         makers[f"TIME({digits})"] = lambda c: f"'{c.choice(['', '-'])}{_clock(c, 838)}'"
         makers[f"DATETIME({digits})"] = lambda c: f"'{_date(c)} {_clock(c, 24)}'"
-        makers[f"TIMESTAMP({digits}) NULL"] = lambda c: f"FROM_UNIXTIME({c.uniform(1, 2**31 - 2):.6f})"
+        makers[f"TIMESTAMP({digits}) NULL"] = lambda c: (
+            f"FROM_UNIXTIME({c.uniform(1, 2**31 - 2):.6f})"
+        )
     for name in ("CHAR(80)", "VARCHAR(80) CHARSET utf16", "TEXT", "MEDIUMTEXT CHARSET gb18030"):
         makers[name] = lambda c: _string(_text(c))
     for name in ("BINARY(70)", "VARBINARY(300)", "TINYBLOB", "LONGBLOB"):
@@ -100,7 +114,9 @@ def types(chance: random.Random) -> dict[str, Maker]:
         "VARCHAR(80) CHARSET latin1": lambda c: f"_latin1 X'{c.randbytes(c.randrange(80)).hex()}'",
         f"ENUM({members})": lambda c: str(c.randint(1, 64)),
         f"SET({members})": _integer(0, 2**63 - 1),
-        "GEOMETRY": lambda c: f"ST_SRID(POINT({c.uniform(-80, 80)}, {c.random()}), {c.choice([0, 4326])})",
+        "GEOMETRY": lambda c: (
+            f"ST_SRID(POINT({c.uniform(-80, 80)}, {c.random()}), {c.choice([0, 4326])})"
+        ),
     }
 
 
@@ -117,7 +133,11 @@ def load_random_values(server: Server, db: str, seed: int, row_count: int) -> No
     rows = ", ".join(f"({n}, {', '.join(values())})" for n in range(row_count))
     with server.connect(db) as session:
         execute(session, "SET sql_mode = 'TIME_TRUNCATE_FRACTIONAL'")
-        execute(session, f"CREATE TABLE t (id INT PRIMARY KEY, {columns}); INSERT INTO t VALUES {rows}")
+        execute(
+            session, f"CREATE TABLE t (id INT PRIMARY KEY, {columns}); INSERT INTO t VALUES {rows}"
+        )
         for row in range(0, row_count, 10):
-            changes = [f"c{n} = {value}" for n, value in enumerate(values()) if chance.random() < 0.3]
+            changes = [
+                f"c{n} = {value}" for n, value in enumerate(values()) if chance.random() < 0.3
+            ]
             execute(session, f"UPDATE t SET {', '.join(changes)} WHERE id = {row}")
