@@ -16,7 +16,7 @@ struct peer_layout {
 // The result is released with peer_layout_free.
 struct peer_layout *peer_layout_new(const struct table *table,
                                     value_writer *(*writer)(const struct column *column));
-void peer_layout_free(void *layout);
+void peer_layout_free(void *opaque);
 
 // Room for one cell a column, valid until the next call.
 struct cell *peer_spare_cells(struct renderer *renderer, const struct record *record);

@@ -19,7 +19,7 @@ void script_add_session(struct buffer *out);
 void script_add_origin(struct buffer *out, const struct origin *origin);
 
 void *script_layout_new(const struct table *table, const struct options *options);
-void script_layout_free(void *layout);
+void script_layout_free(void *opaque);
 
 enum direction { DIRECTION_REDO, DIRECTION_UNDO };
 // One line that makes the record's row change, or takes it back.

@@ -23,8 +23,8 @@ def remote_mysqlbinlog(load: Load) -> Timing:
 def tail(rig: Rig) -> None:
     rows, bars = [], {}
     for load in rig.full:
-        runners = {"drain": load.drain, "mysqlbinlog": partial(remote_mysqlbinlog, load)}
-        times = rig.race({**runners, "binlogd": load.tail})
+        their_run = partial(remote_mysqlbinlog, load)
+        times = rig.race({"drain": load.drain, "mysqlbinlog": their_run, "binlogd": load.tail})
         drain, theirs, ours = (timing.seconds for timing in times.values())
         megabytes = load.end.pos / 1e6
         rows.append(

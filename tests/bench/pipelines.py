@@ -3,6 +3,7 @@
 import os
 import subprocess
 import threading
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -44,7 +45,7 @@ def brokers(rig: Rig) -> None:
             load.tail(stdout=records)
             write_xadds(records, commands)
             write_keyed(records, keyed)
-            pairs = {
+            pairs: dict[str, tuple[Callable[[], Timing], str]] = {
                 "Redis": (pipe, redis.output),
                 "Kafka": (partial(measure, *kcat), kafka.output()),
             }

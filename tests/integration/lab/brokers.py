@@ -80,9 +80,9 @@ class Kafka:
         return f"kafka://{self.brokers}/{topic}"
 
     def _consumer(self) -> Any:
-        settings = {"group.id": "test", "enable.partition.eof": True, "enable.auto.commit": False}
-        quick = {"fetch.wait.max.ms": 10, "log_level": 0}
-        return confluent_kafka.Consumer({"bootstrap.servers": self.brokers, **settings, **quick})
+        settings = {"bootstrap.servers": self.brokers, "group.id": "test", "log_level": "0"}
+        settings |= {"enable.partition.eof": "true", "enable.auto.commit": "false"}
+        return confluent_kafka.Consumer(settings | {"fetch.wait.max.ms": "10"})
 
     def topics(self) -> set[str]:
         consumer = self._consumer()
