@@ -9,7 +9,6 @@ enum { CHORES_MS = 50, IDLE_MS = 250 };
 struct archiving {
     struct shelf shelf;
     struct standing standing;
-    struct position end; // of the log, on connecting
     uint64_t chores_ms, sync_ms;
 };
 
@@ -54,7 +53,7 @@ static bool begin(struct archiving *archiving, struct session *session, struct f
                      (shelf->end.offset ? choose_resumption(shelf, &inventory, &from, fault)
                                         : choose_first(&options->start, &inventory, &from, fault));
     if (is_placed) {
-        archiving->end = *inventory_end(&inventory);
+        session->end = *inventory_end(&inventory);
         archiving->standing.backlog_bytes =
             session->service->stats.read_bytes + inventory_bytes_after(&inventory, &from);
         session->source =
@@ -113,7 +112,7 @@ static bool take_event(struct archiving *archiving, struct session *session,
 static bool copy_events(struct archiving *archiving, struct session *session, struct fault *fault) {
     const struct reader *reader = &session->source->reader;
     while (!session->service->options->stop.at_end || !reader->file_created ||
-           position_compare(&reader->position, &archiving->end) < 0) {
+           position_compare(&reader->position, &session->end) < 0) {
         if (clock_steady_ms() >= archiving->chores_ms && !do_chores(archiving, session, fault))
             return false;
         struct event event;

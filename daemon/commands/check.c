@@ -126,7 +126,7 @@ static void check_tables(struct checking *checking) {
                                    count_table, checking, fault)))
         return;
     if (checking->table_count)
-        report_print("ok       %zu tables are selected", checking->table_count);
+        report_print("ok       tables selected: %zu", checking->table_count);
     else
         warn("no table is selected",
              "Check --include and --exclude, and that the account has SELECT on the tables.");

@@ -109,10 +109,12 @@ static bool read_details(struct describing *describing, struct sql *sql, struct 
     add_table_name(&query, stored);
     is_read = is_read && sql_query(sql, buffer_text(&query), take_key_part, describing, fault);
     query.length = 0;
-    buffer_add_text(&query, "SELECT table_rows FROM information_schema.tables WHERE ");
+    buffer_add_text(
+        &query, "SELECT CONCAT_WS(' ', table_rows, engine) FROM information_schema.tables WHERE ");
     server_add_table_condition(&query, stored->db, stored->name);
     is_read = is_read && sql_value(sql, buffer_text(&query), &estimate, fault);
     table->estimated_rows = strtoull(buffer_text(&estimate), NULL, 10);
+    table->has_read_views = slice_ends_with(buffer_slice(&estimate), "InnoDB");
     for (size_t i = 0; is_read && i < stored->shape.column_count; i++)
         if (!describing->types[i])
             is_read = error_fail(fault, SERVER_TABLE_CHANGED, slice_of_text("it is being altered"));
@@ -188,6 +190,18 @@ static bool describe(struct copied_table *table, struct upstream *upstream,
     return is_described;
 }
 
+static void note_partial(void *code, const char *db, const char *table,
+                         const struct table_definition *definition) {
+    (void)db, (void)table, (void)definition;
+    *(unsigned *)code = SERVER_COLUMN_DENIED;
+}
+
+static bool fail_unseen(const struct catalog *catalog, struct fault *fault) {
+    unsigned code = SERVER_UNKNOWN_TABLE;
+    catalog_visit(catalog, note_partial, &code);
+    return error_fail(fault, code, slice_of_text("the account does not see all of the table"));
+}
+
 bool copied_table_describe(struct copied_table *table, struct upstream *upstream,
                            const struct planning *planning, const char *db, const char *name,
                            struct fault *fault) {
@@ -198,8 +212,7 @@ bool copied_table_describe(struct copied_table *table, struct upstream *upstream
     table->plan = (struct plan){.is_selected = true,
                                 .table = {text_copy(db), text_copy(name), .knows_generated = true}};
     bool is_described =
-        (fresh || error_fail(fault, SERVER_UNKNOWN_TABLE,
-                             slice_of_text("the account sees no such table, or not all of it"))) &&
+        (fresh || fail_unseen(catalog, fault)) &&
         describe(table, upstream, fresh, catalog_find(planning->catalog, db, name), fault) &&
         plan_complete(&table->plan, planning, fault);
     catalog_free(catalog);

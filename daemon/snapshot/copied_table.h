@@ -19,9 +19,11 @@ struct copied_table {
     size_t *unlabelled;      // columns whose text follows the row's own fields
     size_t unlabelled_count;
     uint64_t estimated_rows;
+    bool has_read_views; // its engine can show it as of an earlier moment
 };
 
-// A table that is not there is a fault with SERVER_UNKNOWN_TABLE.
+// A table that is not there is a fault with SERVER_UNKNOWN_TABLE, and one that is there in part,
+// with SERVER_COLUMN_DENIED.
 MUST_CHECK bool copied_table_describe(struct copied_table *table, struct upstream *upstream,
                                       const struct planning *planning, const char *db,
                                       const char *name, struct fault *fault);

@@ -16,6 +16,7 @@
 #include "daemon/system/clock.h"
 #include "daemon/system/log.h"
 #include "decoder/base/memory.h"
+#include "decoder/schema/letters.h"
 #include "protocol/errors.h"
 
 #include <sys/param.h>
@@ -42,7 +43,9 @@ struct copier {
     uint64_t chunk_rows, due_ms, redos;
 
     // While a chunk waits.
-    bool is_waiting, is_missing, is_last;
+    bool is_waiting, is_last;
+    unsigned absence; // the server's error if the table, or some of it, was not there; else 0
+    bool is_checking; // the rows have gone out, and hold only if nothing changed them meanwhile
     struct position high;
     size_t retry_count; // of the conditions that it was read for
 };
@@ -98,7 +101,21 @@ static void note_rows(void *context, const struct plan *plan, const struct rows 
         start_over(copier, "too many keys changed under partial row images");
 }
 
-// A table made while the stream runs needs no copy. One that is renamed takes its standing along.
+// A table takes its standing along. One that comes from outside the selection has none.
+static void follow_rename(struct copier *copier, const struct table_name *from,
+                          const struct table_name *to) {
+    bool is_done = copies_is_done(copier->copies, from->db, from->table);
+    bool is_wanted = copies_is_wanted(copier->copies, from->db, from->table);
+    copies_set_done(copier->copies, from->db, from->table, false);
+    if (!is_selected(copier, to->db, to->table))
+        return;
+    if (is_wanted || (!is_done && copier->options->snapshot))
+        want(copier, to->db, to->table);
+    else if (is_done && !copies_is_wanted(copier->copies, to->db, to->table))
+        copies_set_done(copier->copies, to->db, to->table, true);
+}
+
+// A table made while the stream runs needs no copy.
 static void follow_names(struct copier *copier, const struct statement *statement) {
     const struct table_name *tables = statement->tables;
     if ((statement->action == ACTION_CREATE || statement->action == ACTION_COPY) &&
@@ -106,13 +123,11 @@ static void follow_names(struct copier *copier, const struct statement *statemen
         is_selected(copier, tables[0].db, tables[0].table) &&
         !copies_is_wanted(copier->copies, tables[0].db, tables[0].table))
         copies_set_done(copier->copies, tables[0].db, tables[0].table, true);
-    for (size_t i = 0; statement->action != ACTION_COPY && i < statement->move_count; i++) {
-        const struct name_move *move = &statement->moves[i];
-        const struct table_name *from = &tables[move->from], *to = &tables[move->to];
-        if (!move->from_column && copies_is_wanted(copier->copies, from->db, from->table) &&
-            is_selected(copier, to->db, to->table))
-            want(copier, to->db, to->table);
-    }
+    bool renames = statement->action == ACTION_RENAME || statement->renamed;
+    for (size_t i = 0; renames && i < statement->move_count; i++)
+        if (!statement->moves[i].from_column)
+            follow_rename(copier, &tables[statement->moves[i].from],
+                          &tables[statement->moves[i].to]);
 }
 
 static void note_statement(void *context, const struct statement *statement) {
@@ -181,14 +196,19 @@ bool copier_connect(struct copier *copier, struct upstream *upstream, struct fau
 
 void copier_want(struct copier *copier, const json_t *names) {
     for (size_t i = 0; i < json_array_size(names); i++) {
-        const char *db, *table;
-        if (json_unpack(json_array_get(names, i), "[ss]", &db, &table) != 0)
+        const char *typed_db, *typed_table;
+        if (json_unpack(json_array_get(names, i), "[ss]", &typed_db, &typed_table) != 0)
             continue;
+        bool folds_names = catalog_folds_names(copier->pipeline->checkpoint.catalog);
+        char *db = (folds_names ? letters_lower : text_copy)(typed_db);
+        char *table = (folds_names ? letters_lower : text_copy)(typed_table);
         if (is_selected(copier, db, table) && copier->pipeline->route.format->carries_snapshots)
             want(copier, db, table);
         else
             log_warning("not copying \"%s.%s\": it is not selected, or the format has no snapshots",
                         db, table);
+        free(db);
+        free(table);
     }
 }
 
@@ -326,13 +346,14 @@ static bool is_from_ddl(const struct fault *fault) {
     unsigned code = fault->server_code;
     return code == SERVER_UNKNOWN_TABLE || code == SERVER_UNKNOWN_DATABASE ||
            code == SERVER_UNKNOWN_COLUMN || code == SERVER_TABLE_CHANGED ||
-           code == SERVER_LOCK_TIMEOUT;
+           code == SERVER_LOCK_TIMEOUT || code == SERVER_COLUMN_DENIED;
 }
 
 static bool open_window(struct copier *copier, struct fault *fault) {
     struct upstream *upstream = copier->upstream;
     chunk_clear(&copier->chunk);
-    copier->is_missing = false;
+    copier->absence = 0;
+    copier->is_checking = false;
     copier->retry_count = 0;
     if (!upstream_wake(upstream, fault) ||
         (!copier->table.key_count && !sql_query(upstream->sql, "ROLLBACK", NULL, NULL, fault)))
@@ -342,9 +363,10 @@ static bool open_window(struct copier *copier, struct fault *fault) {
             return fail_at(fault, "cannot copy \"%s.%s\"", text_of(copier, "db"),
                            text_of(copier, "table"));
         copier->is_waiting = copier->is_stale = true;
-        copier->is_missing = fault->server_code == SERVER_UNKNOWN_TABLE ||
-                             fault->server_code == SERVER_UNKNOWN_DATABASE;
-        copier->chunk.is_spoiled = !copier->is_missing;
+        copier->chunk.is_spoiled = fault->server_code == SERVER_UNKNOWN_COLUMN ||
+                                   fault->server_code == SERVER_TABLE_CHANGED ||
+                                   fault->server_code == SERVER_LOCK_TIMEOUT;
+        copier->absence = fault->server_code;
     }
     return server_read_log_end(upstream->sql, &upstream->facts, &copier->high, fault);
 }
@@ -402,22 +424,29 @@ static void finish_table(struct copier *copier, bool is_copied) {
         log_info("copied \"%s.%s\": %lld rows", db, table,
                  json_integer_value(json_object_get(copier->current, "rows")));
     else
-        log_warning("not copying \"%s.%s\": the account sees no such table, or not all its columns",
-                    db, table);
+        log_warning("not copying \"%s.%s\": the account sees no such table", db, table);
     let_go(copier);
     copies_set_done(copier->copies, db, table, is_copied);
     if (!copier_is_busy(copier))
         chunk_free(&copier->chunk);
 }
 
-static bool close_window(struct copier *copier, struct fault *fault) {
+static bool close_window(struct copier *copier, const struct position *reached,
+                         struct fault *fault) {
     struct chunk *chunk = &copier->chunk;
     copier->is_waiting = false;
-    if (!chunk->is_spoiled && copier->is_missing) {
+    if (!chunk->is_spoiled && copier->absence == SERVER_COLUMN_DENIED) {
+        fault_set(fault, FAULT_USAGE,
+                  "cannot copy \"%s.%s\": the account does not see all its columns",
+                  text_of(copier, "db"), text_of(copier, "table"));
+        return fail_hint(fault, "Grant SELECT on the whole table, or leave it out with --exclude.");
+    }
+    if (!chunk->is_spoiled && copier->absence) {
         finish_table(copier, false);
         return true;
     }
-    if (!chunk->is_spoiled && !copier->table.key_count && !send_unkeyed(copier, fault))
+    if (!chunk->is_spoiled && !copier->table.key_count && !copier->is_checking &&
+        !send_unkeyed(copier, fault))
         return false;
     if (chunk->is_spoiled) {
         copier->due_ms = clock_steady_ms() + REDO_DELAY_MS;
@@ -429,6 +458,14 @@ static bool close_window(struct copier *copier, struct fault *fault) {
     copier->redos = 0;
     if (!send_chunk(copier, fault))
         return false;
+    if (!copier->table.key_count && !copier->table.has_read_views && !copier->is_checking) {
+        chunk_clear(chunk);
+        copier->is_waiting = copier->is_checking = true;
+        return server_read_log_end(copier->upstream->sql, &copier->upstream->facts, &copier->high,
+                                   fault) &&
+               (position_compare(reached, &copier->high) < 0 ||
+                close_window(copier, reached, fault));
+    }
     advance(copier);
     if (!copier->is_last || json_array_size(retries_of(copier)))
         return true;
@@ -446,7 +483,7 @@ bool copier_step(struct copier *copier, const struct position *reached, struct f
         !open_window(copier, fault))
         return false;
     return !copier->is_waiting || position_compare(reached, &copier->high) < 0 ||
-           close_window(copier, fault);
+           close_window(copier, reached, fault);
 }
 
 void copier_describe(const struct copier *copier, struct standing *standing) {

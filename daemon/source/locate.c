@@ -40,7 +40,7 @@ static bool find_time(struct search *search, struct fault *fault) {
     }
     if (!read_head(search, &logs->files[low], NULL, &search->from, &created, fault))
         return false;
-    if (created <= wanted_s || log_name_follows(search->from.file, "")) // the very first
+    if (created <= wanted_s || log_name_is_first(search->from.file))
         return true;
     fault_set(fault, FAULT_DATA, "the server's oldest log, %s, was begun after --start-time",
               search->from.file);

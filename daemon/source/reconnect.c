@@ -12,6 +12,7 @@ enum {
     LONGEST_DELAY_MS = 5000,
     STEADY_MS = 1000, // a session that lasted this long starts the delays over
     REPEAT_WARNING_MS = 60000,
+    HEARTBEATS_PER_LOOK = 12,
     EVICTION_LIMIT = 3,
     EVICTION_MEMORY_MS = 60000,
 };
@@ -29,6 +30,36 @@ struct retries {
     uint64_t warned_ms;
 };
 
+static bool fail_reset(struct fault *fault) {
+    return fail(fault, FAULT_LINK, "the log seems to have been reset");
+}
+
+// After a reset that gives the new log's first file the name of the one being sent, the server goes
+// on from the deleted file: with heartbeats, and then with the next file of the new log. Connecting
+// again is what tells.
+static bool watch_for_reset(struct session *session, const struct event *event,
+                            struct fault *fault) {
+    struct upstream *upstream = &session->upstream;
+    const struct position *position = &session->source->reader.position;
+    if (event->type == EVENT_FORMAT_DESCRIPTION)
+        memcpy(session->open_file, position->file, sizeof position->file);
+    if (event->type == EVENT_STOP || (event->type == EVENT_ROTATE && event->start < event->end))
+        session->open_file[0] = '\0';
+    if (event->type == EVENT_ROTATE && session->open_file[0] &&
+        log_name_compare(session->open_file, session->end.file) >= 0)
+        return fail_reset(fault);
+    if (!event_is_heartbeat(event) || ++session->heartbeats % HEARTBEATS_PER_LOOK ||
+        !log_name_is_first(position->file))
+        return true;
+    struct position end;
+    bool was_resting = !upstream->sql;
+    bool is_read = upstream_wake(upstream, fault) &&
+                   server_read_log_end(upstream->sql, &upstream->facts, &end, fault);
+    if (was_resting)
+        upstream_rest(upstream);
+    return is_read && (position_compare(&end, position) >= 0 || fail_reset(fault));
+}
+
 enum read_result session_next(struct session *session, int wait_ms, struct event *event,
                               struct fault *fault) {
     enum read_result result = source_next(session->source, wait_ms, event, fault);
@@ -36,6 +67,8 @@ enum read_result session_next(struct session *session, int wait_ms, struct event
         fault_set(fault, FAULT_LINK, "the server is shutting down");
         result = READ_FAILED;
     }
+    if (result == READ_BYTES && !watch_for_reset(session, event, fault))
+        result = READ_FAILED;
     session->has_source_failed = result == READ_FAILED;
     session->is_streaming |= result == READ_BYTES;
     return result;

@@ -9,8 +9,13 @@ struct session {
     struct service *service;
     struct upstream upstream;
     struct source *source;  // the replica's dump, once it is open; closed for the command
+    struct position end;    // of the log, on connecting; set by the command
     bool is_streaming;      // the server has sent part of the log
     bool has_source_failed; // the fault is the dump's, not one met in what it sent
+
+    // Private.
+    char open_file[LOG_NAME_MAX]; // being sent, and not closed by the server
+    unsigned heartbeats;
 };
 
 // Returns true when the command's work is done.

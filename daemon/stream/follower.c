@@ -7,6 +7,7 @@
 #include "daemon/system/clock.h"
 #include "daemon/system/log.h"
 
+#include <stdio.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -68,7 +69,7 @@ static void set_stop(struct follower *follower) {
         return;
     if (strcmp(follower->stop_end_uuid, facts->uuid) != 0) {
         memcpy(follower->stop_end_uuid, facts->uuid, sizeof facts->uuid);
-        follower->stop_end = follower->end;
+        follower->stop_end = follower->session->end;
     }
     follower->waits_for_copies = asked->at_end && copier_is_busy(follower->copier);
     bool is_sooner =
@@ -93,7 +94,7 @@ static void adopt_log(struct follower *follower, const struct inventory *invento
     }
     gtid_set_subtract(&bookmark->ahead, &inventory->purged);
     bookmark->has_gtids |= continuation->goes_by_gtid;
-    follower->end = *inventory_end(inventory);
+    follower->session->end = *inventory_end(inventory);
     follower->clock_offset_us = (int64_t)(facts->clock_us - clock_wall_us());
     follower->standing.backlog_bytes = follower->pipeline->service->stats.read_bytes +
                                        inventory_bytes_after(inventory, &bookmark->position);
@@ -122,11 +123,12 @@ static bool open_dump(struct follower *follower, bool goes_by_gtid, struct fault
     gtid_set_free(&seen);
     if (!session->source)
         return fail_at(fault, "cannot follow %s", session->upstream.address);
-    log_info("following %s (MySQL %s) as replica %u, by %s from " POSITION_FORMAT,
-             session->upstream.address, session->upstream.facts.version_text, server_id,
-             goes_by_gtid ? "GTID" : "position",
-             bookmark->position.offset ? bookmark->position.file : "the checkpoint's set",
-             bookmark->position.offset);
+    char place[LOG_NAME_MAX + 32] = "";
+    if (bookmark->position.offset)
+        snprintf(place, sizeof place, " from " POSITION_FORMAT, POSITION_ARGS(bookmark->position));
+    log_info("following %s (MySQL %s) as replica %u, by %s%s", session->upstream.address,
+             session->upstream.facts.version_text, server_id, goes_by_gtid ? "GTID" : "position",
+             place);
     return true;
 }
 
@@ -165,7 +167,7 @@ static bool fill_gaps(struct follower *follower, uint64_t now_ms, struct fault *
     struct catalog *catalog = checkpoint->catalog;
     if (now_ms < follower->catalog_ms || follower->read_revision == catalog_revision(catalog) ||
         follower->pipeline->feed.transaction.is_open || !wants_catalog(follower) ||
-        position_compare(&checkpoint->bookmark.position, &follower->end) < 0)
+        position_compare(&checkpoint->bookmark.position, &follower->session->end) < 0)
         return true;
     if (catalog_has_gaps(catalog)) {
         if (!lookahead_fill(&follower->lookahead, &follower->session->upstream, catalog,
@@ -233,7 +235,8 @@ static int time_to_wait_ms(const struct follower *follower, uint64_t now_ms) {
 
 static void take_heartbeat(struct follower *follower) {
     struct feed *feed = &follower->pipeline->feed;
-    follower->standing.is_caught_up = position_compare(reached(follower), &follower->end) >= 0;
+    follower->standing.is_caught_up =
+        position_compare(reached(follower), &follower->session->end) >= 0;
     feed->is_finished |= follower->standing.is_caught_up && feed->stop.time_us &&
                          clock_wall_us() + (uint64_t)follower->clock_offset_us >
                              feed->stop.time_us + COMMIT_MARGIN_US;
@@ -309,7 +312,7 @@ bool follower_run(void *context, struct session *session, struct fault *fault) {
     bool is_done = take_requests(follower, fault) && begin(follower, fault);
     if (is_done && session->source) {
         standing->is_connected = true;
-        standing->is_caught_up = position_compare(reached(follower), &follower->end) >= 0;
+        standing->is_caught_up = position_compare(reached(follower), &follower->session->end) >= 0;
         is_done = stream(follower, fault);
         standing->is_connected = false;
         publish(follower);
@@ -317,7 +320,7 @@ bool follower_run(void *context, struct session *session, struct fault *fault) {
     if (is_done && follower->keeper->saver) // for the next run
         is_done = fill_gaps(follower, UINT64_MAX, fault);
     lookahead_free(&follower->lookahead);
-    if (feed->delivery.is_torn && fault->kind == FAULT_LINK)
+    if (feed->delivery.is_torn && fault->kind >= FAULT_LINK) // neither to be retried nor saved
         fault->kind = FAULT_TRANSIENT;
     // The wait for the server may be long, so what has arrived is made safe first.
     struct fault saving;

@@ -21,7 +21,6 @@ struct follower {
     // Of the connection.
     struct session *session;
     struct lookahead lookahead;
-    struct position end;         // of the log, on connecting
     int64_t clock_offset_us;     // the server's clock less this machine's
     bool has_news, is_unwritten; // since the last checkpoint, and the last drain
     uint64_t chores_ms, checkpoint_ms, requests_ms, catalog_ms; // when each is next due

@@ -23,6 +23,10 @@ bool log_name_follows(const char *next, const char *last) {
     return log_number(next) == log_number(last) + 1;
 }
 
+bool log_name_is_first(const char *name) {
+    return log_number(name) == 1;
+}
+
 int position_compare(const struct position *a, const struct position *b) {
     int by_file = log_name_compare(a->file, b->file);
     return by_file ? by_file : compare_numbers(a->offset, b->offset);

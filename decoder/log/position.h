@@ -19,6 +19,8 @@ struct position {
 int log_name_compare(const char *a, const char *b);
 // Whether `next` has the number after that of `last`.
 bool log_name_follows(const char *next, const char *last);
+// Whether it has the number that a new or reset log begins with.
+bool log_name_is_first(const char *name);
 int position_compare(const struct position *a, const struct position *b);
 // Drops any directory. False if the name is empty or too long.
 bool position_set_file(struct position *position, struct slice name);

@@ -265,3 +265,24 @@ def test_two_daemons_with_one_server_id(version, server):
     daemons.remove(loser)
     daemons[0].stop()
     assert "the server's own" in server.run("tail", "--server-id", server.port, status=2).stderr
+
+
+@pytest.mark.parametrize("sequel", ["FLUSH BINARY LOGS", "DO 0"])
+@BOTH_MODES
+def test_a_reset_that_the_dump_does_not_notice(gtids, sequel, private_server, tmp_path):
+    """The new first file has the name of the one being sent, and stays shorter."""
+    server = private_server(*gtids)
+    server.sql(SCHEMA)
+    heartbeat = ("--heartbeat", 0.1 if sequel == "DO 0" else 3600)
+    daemons = [server.tail(*heartbeat), server.start_command("archive", tmp_path, *heartbeat)]
+    wait_for(lambda: all("following" in daemon.stderr for daemon in daemons))
+    insert(server, 1, 2, 3)
+    daemons[0].wait_records(3)
+    wait_for(
+        lambda: (
+            [path.stat().st_size for path in tmp_path.glob("binlog.*")] == [server.position().pos]
+        )
+    )
+    server.sql(f"RESET MASTER; INSERT INTO d.t (id, n) VALUES (4, 0); {sequel}")
+    assert all("shorter" in daemon.wait(3).stderr for daemon in daemons)
+    assert ids(daemons[0].records) == [1, 2, 3] and len(list(tmp_path.glob("binlog.*"))) == 1

@@ -202,7 +202,7 @@ def test_check(private_server, tmp_path):
     options = ("--state-dir", tmp_path / "state", "-o", f"file:{tmp_path / 'out'}")
     report = server.run("check", *options).text
     assert '"owner" of "d.c" cascades' in report and "SET PERSIST binlog_row_image" in report
-    assert "2 tables are selected" in report and list(tmp_path.iterdir()) == []
+    assert "tables selected: 2" in report and list(tmp_path.iterdir()) == []
     assert "cascades" not in server.run("check", "--include", "d.p").text
 
     daemon = server.tail(*options)

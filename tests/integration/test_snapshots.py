@@ -2,11 +2,23 @@
 
 import random
 import re
+import subprocess
 import time
 
 import pytest
 
-from lab import FULL, GTID, NO_GTID, assert_replays, execute, quote, read_table, replay, run
+from lab import (
+    FULL,
+    GTID,
+    NO_GTID,
+    assert_replays,
+    execute,
+    parse_records,
+    quote,
+    read_table,
+    replay,
+    run,
+)
 from lab.cases import VALUE_CASES
 from lab.traffic import Writers, count_to, file_records, ids, read_status
 from lab.values import load_random_values
@@ -254,3 +266,49 @@ def test_a_table_renamed_or_dropped_while_it_is_copied(server, db):
     daemon.wait_log(f'copied "{db}.renamed"')
     read_table(server, db, "renamed").assert_holds(replay(daemon.stop().records)[db, "renamed"])
     assert [r["table"] for r in daemon.records if r["op"] == "snapshot_end"] == ["renamed"]
+
+
+def test_a_table_renamed_into_the_selection_is_copied(server, db, tmp_path):
+    options = ("--snapshot", "--state-dir", tmp_path, "--include", f"{db}.t*")
+    for number, name in enumerate(["t", "stage"]):
+        server.sql(f"CREATE TABLE {name} (id INT KEY); INSERT INTO {name} VALUES ({number})", db=db)
+    daemon = server.tail(*options)
+    daemon.wait_log("copied")
+    server.sql("RENAME TABLE t TO t_old, stage TO t", db=db)
+    daemon.wait_log("copied", 2)
+    assert ids(daemon.stop().records) == [0, 1] and server.catch_up(*options) == []
+
+
+def test_a_request_in_another_case(private_server, tmp_path):
+    server = private_server("--lower-case-table-names=1")
+    server.sql("CREATE DATABASE Shop; CREATE TABLE Shop.Item (id INT KEY)")
+    server.catch_up("--state-dir", tmp_path)
+    run("snapshot", "--state-dir", tmp_path, "Shop.Item")
+    assert {(r["db"], r["table"]) for r in server.catch_up("--state-dir", tmp_path)} == {
+        ("shop", "item")
+    }
+
+
+def test_a_table_with_neither_a_key_nor_read_views(server, db):
+    """A stalled consumer holds binlogd between noting the log's end and reading the table."""
+    server.sql("CREATE TABLE m (id INT) ENGINE MyISAM; INSERT INTO m VALUES (1)", db=db)
+    start = server.position()
+    server.sql(
+        f"CREATE TABLE z (id INT KEY, v TEXT); INSERT INTO z SELECT i, SPACE(999) FROM {count_to(9000)}",
+        db=db,
+    )
+    options = ("--snapshot", "--stop-at-end", "--include", f"{db}.*", "--start-position", start)
+    daemon = server.tail(*options, stdout=subprocess.PIPE)
+    daemon.wait_log("following")
+    server.sql("INSERT INTO m VALUES (2)", db=db)
+    records = parse_records(daemon.popen.stdout.read())
+    assert_replays(records, server, db, strict=False)
+    assert [r["op"] for r in records if r.get("table") == "m"].count("snapshot_begin") == 2
+    daemon.wait()
+
+
+def test_a_table_that_the_account_sees_in_part(private_server):
+    server = private_server()
+    server.sql("CREATE DATABASE d; CREATE TABLE d.t (hidden INT, id INT KEY)")
+    server.sql("REVOKE SELECT ON *.* FROM cdc; GRANT SELECT (id) ON d.t TO cdc")
+    assert "all its columns" in copy(server, "d", status=2).stderr
