@@ -99,6 +99,8 @@ static bool set(rd_kafka_conf_t *conf, const char *name, const char *value, stru
 
 static bool set_line(rd_kafka_conf_t *conf, const char *line, struct fault *fault) {
     char *name = memory_copy(line, strcspn(line, "="));
+    for (char *at = name; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
     bool is_set = true;
     for (size_t i = 0; is_set && i < COUNT_OF(fixed); i++)
         if (strcmp(name + (slice_starts_with(slice_of_text(name), "topic.") ? 6 : 0), fixed[i]) ==

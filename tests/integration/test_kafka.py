@@ -120,7 +120,7 @@ def test_refusals_name_the_record_and_lose_nothing(server, db, kafka, tmp_path):
 
     deliver()
     server.sql("INSERT INTO t VALUES (1, REPEAT('x', 1100000))", db=db)
-    roomy = "message.max.bytes = 2000000\ncompression.type = zstd"
+    roomy = "message.max.bytes = 2000000\nCompression.Type = zstd"
     logs = [deliver(status=2)]
     for error in (TOO_LARGE, NOT_AUTHORIZED):
         kafka.order(f"refuse {error} 1")

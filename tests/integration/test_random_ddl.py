@@ -35,7 +35,8 @@ ATTRIBUTES = [
     "INVISIBLE",
     "COMMENT 'FIRST, (key'",
 ]
-CHARSETS = ["utf8mb4", "latin1", "utf8", "utf16", "cp1250"]
+# The last is never converted to: that leaves the server with labels of half a character.
+CHARSETS = ["utf8mb4", "latin1", "utf8", "cp1250", "utf16"]
 MODES = ["", "ANSI_QUOTES", "REAL_AS_FLOAT", "NO_BACKSLASH_ESCAPES", "ANSI"]
 NOISE = [" /* first */ ", " -- after a,\n", " # drop b\n", "\n\t", " /*!99999 bogus /* x */ */ "]
 
@@ -107,7 +108,7 @@ class Generator:
             *[f"ADD {self.key()}"] * 2,
             self.pick("DROP PRIMARY KEY", "DROP INDEX `PRIMARY`", "DROP CONSTRAINT `primary`"),
             self.pick(f"ALTER {word} {self.column()} DROP DEFAULT", "FORCE", "COMMENT 'drop a'"),
-            self.pick(self.charset(), f"CONVERT TO CHARACTER SET {self.pick(*CHARSETS)}"),
+            self.pick(self.charset(), f"CONVERT TO CHARACTER SET {self.pick(*CHARSETS[:-1])}"),
             self.pick(
                 f"RENAME {self.maybe('TO')} {self.table()}", "ALGORITHM = COPY", "ENGINE InnoDB"
             ),
@@ -155,7 +156,7 @@ class Generator:
 def definitions(session, databases):
     listing = """SELECT table_schema, table_name, column_name, column_type, extra LIKE '%%L GENERATED%%'
         OR extra LIKE '%%STORED%%', column_key FROM information_schema.columns
-        WHERE table_schema IN %s ORDER BY ordinal_position"""
+        WHERE table_schema IN %s ORDER BY 1, 2, ordinal_position"""
     tables = defaultdict(list)
     for db, table, *column in execute(session, listing, databases):
         tables[db, table].append(column)
