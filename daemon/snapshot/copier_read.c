@@ -1,0 +1,158 @@
+// The queries that read a table's rows.
+#include "daemon/snapshot/copier_internal.h"
+#include "daemon/system/clock.h"
+#include "protocol/errors.h"
+
+#include <sys/param.h>
+
+enum {
+    FIRST_CHUNK_ROWS = 100, // until the rows' size is known
+    RETRIES_AT_ONCE = 200,
+};
+
+static bool is_full(const struct copier *copier) {
+    return copier->chunk.images.length >= copier->options->snapshot_chunk_bytes;
+}
+
+// Rows past the limit in bytes are let go by, and come again in the next chunk.
+static bool take_row(void *context, const struct slice *fields, size_t count, struct fault *fault) {
+    (void)count, (void)fault;
+    struct copier *copier = context;
+    if (is_full(copier) && !copier->retry_count)
+        copier->is_last = false;
+    else
+        chunk_add_row(&copier->chunk, &copier->table, fields);
+    return true;
+}
+
+static uint64_t row_limit(const struct copier *copier) {
+    const struct options *options = copier->options;
+    uint64_t rate = options->snapshot_rows_per_second;
+    return MAX(1, MIN(MIN(copier->chunk_rows, options->snapshot_chunk_rows),
+                      rate ? rate / 5 : UINT64_MAX));
+}
+
+static bool select_chunk(struct copier *copier, struct fault *fault) {
+    struct chunk *chunk = &copier->chunk;
+    uint64_t limit = row_limit(copier);
+    struct buffer query = {0};
+    buffer_add_slice(&query, buffer_slice(&copier->table.select));
+    if (json_is_true(json_object_get(copier->current, "is_at_end"))) {
+        copier->retry_count =
+            MIN(json_array_size(current_retries(copier)), MIN(limit, RETRIES_AT_ONCE));
+        buffer_add_text(&query, " WHERE FALSE");
+        for (size_t i = 0; i < copier->retry_count; i++)
+            buffer_printf(&query, " OR %s",
+                          json_string_value(json_array_get(current_retries(copier), i)));
+    } else {
+        buffer_printf(&query, " WHERE %s%s LIMIT %" PRIu64, current_text(copier, "after") ?: "TRUE",
+                      buffer_text(&copier->table.order), limit);
+    }
+    copier->is_last = true;
+    bool is_read = sql_query(copier->upstream->sql, buffer_text(&query), take_row, copier, fault);
+    buffer_free(&query);
+    copier->is_last &= chunk->row_count < limit || copier->retry_count;
+    if (chunk->row_count) // aiming a little under the limit, so that few rows are read twice
+        copier->chunk_rows = copier->options->snapshot_chunk_bytes * 7 / 8 /
+                             (chunk->images.length / chunk->row_count);
+    return is_read;
+}
+
+static bool describe_table(struct copier *copier, struct fault *fault) {
+    struct delivery *delivery = delivery_of(copier);
+    if (!output_drain(delivery->output, fault))
+        return false;
+    copied_table_free(&copier->table, delivery->planning.format);
+    copier->chunk_rows = FIRST_CHUNK_ROWS;
+    if (!copied_table_describe(&copier->table, copier->upstream, &delivery->planning,
+                               current_text(copier, "db"), current_text(copier, "table"), fault))
+        return false;
+    copier->is_stale = false;
+    const char *key = current_text(copier, "key");
+    if (key && strcmp(key, buffer_text(&copier->table.signature)) != 0) {
+        copier_start_over(copier, "its key has changed");
+        copier->current = copies_current(copier->copies);
+        return describe_table(copier, fault);
+    }
+    return true;
+}
+
+static bool read_rows(struct copier *copier, struct fault *fault) {
+    struct upstream *upstream = copier->upstream;
+    if (!server_read_settled_end(upstream->sql, &upstream->facts, &copier->high, fault) ||
+        (copier->is_stale && !describe_table(copier, fault)))
+        return false;
+    if (sink_is_replaying(copier->pipeline->sink))
+        return true;
+    copier->is_waiting = true;
+    copier->chunk.read_us = clock_wall_us();
+    if (!copier->table.key_count)
+        return sql_query(upstream->sql, "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY",
+                         NULL, NULL, fault);
+    return (current_text(copier, "key") || copier_begin_table(copier, fault)) &&
+           select_chunk(copier, fault);
+}
+
+// These come of DDL, which the stream has yet to reach.
+static bool is_from_ddl(const struct fault *fault) {
+    unsigned code = fault->server_code;
+    return code == SERVER_UNKNOWN_TABLE || code == SERVER_UNKNOWN_DATABASE ||
+           code == SERVER_UNKNOWN_COLUMN || code == SERVER_TABLE_CHANGED ||
+           code == SERVER_LOCK_TIMEOUT || code == SERVER_COLUMN_DENIED;
+}
+
+bool copier_read_chunk(struct copier *copier, struct fault *fault) {
+    struct upstream *upstream = copier->upstream;
+    chunk_clear(&copier->chunk);
+    copier->absence = 0;
+    copier->is_checking = false;
+    copier->retry_count = 0;
+    if (!upstream_wake(upstream, fault) ||
+        (!copier->table.key_count && !sql_query(upstream->sql, "ROLLBACK", NULL, NULL, fault)))
+        return false;
+    if (!read_rows(copier, fault)) {
+        if (!is_from_ddl(fault))
+            return fail_at(fault, "cannot copy \"%s.%s\"", current_text(copier, "db"),
+                           current_text(copier, "table"));
+        copier->is_waiting = copier->is_stale = true;
+        copier->chunk.is_spoiled = fault->server_code == SERVER_UNKNOWN_COLUMN ||
+                                   fault->server_code == SERVER_TABLE_CHANGED ||
+                                   fault->server_code == SERVER_LOCK_TIMEOUT;
+        copier->absence = fault->server_code;
+    }
+    return server_read_log_end(upstream->sql, &upstream->facts, &copier->high, fault);
+}
+
+static bool take_unkeyed_row(void *context, const struct slice *fields, size_t count,
+                             struct fault *fault) {
+    (void)count;
+    struct copier *copier = context;
+    struct service *service = copier->pipeline->service;
+    if (!copier->is_last && !copier_begin_table(copier, fault))
+        return false;
+    copier->is_last = true;
+    chunk_add_row(&copier->chunk, &copier->table, fields);
+    if (!is_full(copier) && copier->chunk.row_count < row_limit(copier))
+        return true;
+    if (!copier_send_chunk(copier, fault))
+        return false;
+    chunk_clear(&copier->chunk);
+    service->stats.heard_ms = clock_steady_ms();
+    uint64_t now_ms = clock_steady_ms();
+    return clock_sleep(copier->due_ms > now_ms ? (int)(copier->due_ms - now_ms) : 0,
+                       service->stop_fd) ||
+           fail(fault, FAULT_CANCELLED, "stopped");
+}
+
+// `is_last` says meanwhile whether the table has been begun.
+bool copier_send_unkeyed(struct copier *copier, struct fault *fault) {
+    struct sql *sql = copier->upstream->sql;
+    copier->is_last = false;
+    copier->chunk_rows = UINT64_MAX;
+    if (!sql_query(sql, buffer_text(&copier->table.select), take_unkeyed_row, copier, fault))
+        return copier->is_stale = copier->chunk.is_spoiled = is_from_ddl(fault);
+    if (!copier->is_last && !copier_begin_table(copier, fault))
+        return false;
+    copier->is_last = true;
+    return sql_query(sql, "ROLLBACK", NULL, NULL, fault);
+}

@@ -1,0 +1,137 @@
+// Which tables are to be copied, and what the stream's changes mean for that.
+#include "daemon/snapshot/copier_internal.h"
+#include "daemon/stream/selection.h"
+#include "daemon/system/log.h"
+#include "decoder/base/memory.h"
+#include "decoder/schema/letters.h"
+
+enum { RETRY_LIMIT = 50000 };
+
+static bool is_selected(const struct copier *copier, const char *db, const char *table) {
+    return selection_has_table(
+        copier->options, catalog_folds_names(copier->pipeline->checkpoint.catalog), db, table);
+}
+
+static bool is_current(const struct copier *copier, const char *db, const char *table) {
+    return copier->current && strcmp(current_text(copier, "db"), db) == 0 &&
+           (!table || strcmp(current_text(copier, "table"), table) == 0);
+}
+
+void copier_let_go(struct copier *copier) {
+    copier->current = NULL;
+    copier->is_waiting = false;
+    copier->is_stale = true;
+}
+
+static void want(struct copier *copier, const char *db, const char *table) {
+    if (is_current(copier, db, table))
+        copier_let_go(copier);
+    copies_want(copier->copies, db, table);
+}
+
+void copier_start_over(struct copier *copier, const char *reason) {
+    log_warning("starting the copy of \"%s.%s\" over: %s", current_text(copier, "db"),
+                current_text(copier, "table"), reason);
+    want(copier, current_text(copier, "db"), current_text(copier, "table"));
+}
+
+static void note_rows(void *context, const struct plan *plan, const struct rows *rows,
+                      uint64_t count) {
+    struct copier *copier = context;
+    if (!is_current(copier, plan->table.db, plan->table.name))
+        return;
+    chunk_note_rows(&copier->chunk, &copier->table, copier->is_waiting, plan, rows, count,
+                    current_retries(copier));
+    if (json_array_size(current_retries(copier)) > RETRY_LIMIT)
+        copier_start_over(copier, "too many keys changed under partial row images");
+}
+
+// A table takes its standing along. One that comes from outside the selection has none.
+static void follow_rename(struct copier *copier, const struct table_name *from,
+                          const struct table_name *to) {
+    bool is_done = copies_is_done(copier->copies, from->db, from->table);
+    bool is_wanted = copies_is_wanted(copier->copies, from->db, from->table);
+    copies_set_done(copier->copies, from->db, from->table, false);
+    if (!is_selected(copier, to->db, to->table))
+        return;
+    if (is_wanted || (!is_done && copier->options->snapshot))
+        want(copier, to->db, to->table);
+    else if (is_done && !copies_is_wanted(copier->copies, to->db, to->table))
+        copies_set_done(copier->copies, to->db, to->table, true);
+}
+
+// A table made while the stream runs needs no copy.
+static void follow_names(struct copier *copier, const struct statement *statement) {
+    const struct table_name *tables = statement->tables;
+    if ((statement->action == ACTION_CREATE || statement->action == ACTION_COPY) &&
+        copier->options->snapshot && !statement->is_conditional &&
+        is_selected(copier, tables[0].db, tables[0].table) &&
+        !copies_is_wanted(copier->copies, tables[0].db, tables[0].table))
+        copies_set_done(copier->copies, tables[0].db, tables[0].table, true);
+    bool renames = statement->action == ACTION_RENAME || statement->renamed;
+    for (size_t i = 0; renames && i < statement->move_count; i++)
+        if (!statement->moves[i].from_column)
+            follow_rename(copier, &tables[statement->moves[i].from],
+                          &tables[statement->moves[i].to]);
+}
+
+static void note_statement(void *context, const struct statement *statement) {
+    struct copier *copier = context;
+    bool is_named = statement->opaque || statement->kind == STATEMENT_WRITE; // as by a trigger
+    bool is_reshaped = statement->database && is_current(copier, statement->database, NULL);
+    for (size_t i = 0; i < statement->table_count; i++) {
+        const struct table_name *name = &statement->tables[i];
+        is_named |= is_current(copier, name->db, name->table);
+        is_reshaped |= name->is_reshaped && is_current(copier, name->db, name->table);
+    }
+    copier->chunk.is_spoiled |= is_named || is_reshaped;
+    copier->is_stale |= is_reshaped;
+    bool keeps_rows = statement->is_conditional || statement->action == ACTION_ALTER_DATABASE ||
+                      (statement->action == ACTION_ALTER && !statement->renamed);
+    if (is_reshaped && !keeps_rows)
+        copier_start_over(copier, "it was dropped or renamed");
+    follow_names(copier, statement);
+}
+
+struct witness copier_witness(struct copier *copier) {
+    return (struct witness){note_rows, note_statement, copier};
+}
+
+static bool take_table_name(void *context, const struct slice *fields, size_t count,
+                            struct fault *fault) {
+    (void)count, (void)fault;
+    struct copier *copier = context;
+    const char *db = sql_field_text(fields[0]), *table = sql_field_text(fields[1]);
+    if (is_selected(copier, db, table) && !copies_is_done(copier->copies, db, table) &&
+        !copies_is_wanted(copier->copies, db, table))
+        want(copier, db, table);
+    return true;
+}
+
+bool copier_list_tables(struct copier *copier, struct fault *fault) {
+    struct upstream *upstream = copier->upstream;
+    return upstream_wake(upstream, fault) &&
+           sql_query(
+               upstream->sql,
+               "SELECT table_schema, table_name FROM information_schema.tables WHERE "
+               "table_type = 'BASE TABLE' AND table_schema <> 'performance_schema' ORDER BY 1, 2",
+               take_table_name, copier, fault);
+}
+
+void copier_want(struct copier *copier, const json_t *names) {
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *typed_db, *typed_table;
+        if (json_unpack(json_array_get(names, i), "[ss]", &typed_db, &typed_table) != 0)
+            continue;
+        bool folds_names = catalog_folds_names(copier->pipeline->checkpoint.catalog);
+        char *db = (folds_names ? letters_lower : text_copy)(typed_db);
+        char *table = (folds_names ? letters_lower : text_copy)(typed_table);
+        if (is_selected(copier, db, table) && copier->pipeline->route.format->carries_snapshots)
+            want(copier, db, table);
+        else
+            log_warning("not copying \"%s.%s\": it is not selected, or the format has no snapshots",
+                        db, table);
+        free(db);
+        free(table);
+    }
+}
