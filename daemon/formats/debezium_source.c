@@ -33,15 +33,7 @@ static void add_fine_times(struct buffer *out, uint64_t time_us) {
 
 static void add_log_place(struct buffer *out, const struct origin *origin) {
     add_number(out, ",\"server_id\":", origin->server_id);
-    if (origin->gtid.number) {
-        buffer_add_text(out, ",\"gtid\":\"");
-        gtid_add_text(out, &origin->gtid);
-        buffer_add_text(out, "\",\"file\":");
-    } else {
-        buffer_add_text(out, ",\"gtid\":null,\"file\":");
-    }
-    json_add_string(out, slice_of_text(origin->file));
-    buffer_add_text(out, ",\"pos\":");
+    origin_add_members(out, origin);
 }
 
 void debezium_follow_origin(struct renderer *renderer, const struct record *record) {

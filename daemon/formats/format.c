@@ -1,6 +1,7 @@
 #include "daemon/formats/format.h"
 
 #include "decoder/base/memory.h"
+#include "decoder/value/json_text.h"
 
 static const struct format *const formats[] = {
     &json_format,     &text_format, &events_format,   &maxwell_format,
@@ -33,6 +34,18 @@ const char *record_op_name(enum record_op op) {
         [OP_SNAPSHOT_END] = "snapshot_end",
     };
     return names[op];
+}
+
+void origin_add_members(struct buffer *out, const struct origin *origin) {
+    if (origin->gtid.number) {
+        buffer_add_text(out, ",\"gtid\":\"");
+        gtid_add_text(out, &origin->gtid);
+        buffer_add_text(out, "\",\"file\":");
+    } else {
+        buffer_add_text(out, ",\"gtid\":null,\"file\":");
+    }
+    json_add_string(out, slice_of_text(origin->file));
+    buffer_add_text(out, ",\"pos\":");
 }
 
 void record_set_damaged(const struct record *record, const struct column *column,

@@ -63,6 +63,9 @@ extern const struct format json_format, maxwell_format, debezium_format, text_fo
 // Gives NULL and a FAULT_USAGE for an unknown name. NULL names the default, json.
 MUST_CHECK const struct format *format_named(const char *name, struct fault *fault);
 
+// Appends `,"gtid":...,"file":...,"pos":`, for the caller to add the number.
+void origin_add_members(struct buffer *out, const struct origin *origin);
+
 // Fills a FAULT_DATA for a value of VALUE_DAMAGED.
 void record_set_damaged(const struct record *record, const struct column *column,
                         struct fault *fault);

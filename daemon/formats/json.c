@@ -31,15 +31,7 @@ static void layout_free(void *owned) {
 
 static void write_envelope(struct buffer *out, const struct origin *origin) {
     out->length = 0;
-    if (origin->gtid.number) {
-        buffer_add_text(out, ",\"gtid\":\"");
-        gtid_add_text(out, &origin->gtid);
-        buffer_add_text(out, "\",\"file\":");
-    } else {
-        buffer_add_text(out, ",\"gtid\":null,\"file\":");
-    }
-    json_add_string(out, slice_of_text(origin->file));
-    buffer_add_text(out, ",\"pos\":");
+    origin_add_members(out, origin);
     json_add_unsigned(out, origin->end);
     buffer_add_text(out, ",\"ts\":");
     json_add_instant(out, origin->commit_us);

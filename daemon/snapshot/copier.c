@@ -72,7 +72,7 @@ static bool send_marker(struct copier *copier, enum record_op op, struct fault *
     return output_add(delivery_of(copier)->output, &item, fault);
 }
 
-static bool copier_begin_table(struct copier *copier, struct fault *fault) {
+bool copier_begin_table(struct copier *copier, struct fault *fault) {
     log_info("copying \"%s.%s\", about %" PRIu64 " rows%s", current_text(copier, "db"),
              current_text(copier, "table"), copier->table.estimated_rows,
              copier->table.key_count ? ""
@@ -82,7 +82,7 @@ static bool copier_begin_table(struct copier *copier, struct fault *fault) {
     return send_marker(copier, OP_SNAPSHOT_BEGIN, fault);
 }
 
-static bool copier_send_chunk(struct copier *copier, struct fault *fault) {
+bool copier_send_chunk(struct copier *copier, struct fault *fault) {
     struct chunk *chunk = &copier->chunk;
     struct origin origin = origin_of(copier);
     json_t *rows = json_object_get(copier->current, "rows");

@@ -32,11 +32,13 @@ static bool roll_back(struct undone *undone, struct savepoints *savepoints, cons
 
 static bool take_query(struct undone *undone, struct savepoints *savepoints,
                        const struct event *event, uint64_t index, struct fault *fault) {
-    // The server spells these itself, in UTF-8.
-    struct sql_text text = {.charset = charset_of_collation(COLLATION_UTF8MB4),
-                            .sql_mode = MODE_ANSI_QUOTES};
-    if (!query_peek(event, &text.sql, &(uint32_t){0}))
+    struct query query;
+    if (!query_parse(&query, event))
         return fail_malformed(event, fault);
+    // The server spells these itself, in UTF-8.
+    struct sql_text text = {.sql = query.sql,
+                            .charset = charset_of_collation(COLLATION_UTF8MB4),
+                            .sql_mode = MODE_ANSI_QUOTES};
     struct lexer lexer = lexer_over(&text);
     if (lexer_accept(&lexer, "SAVEPOINT")) {
         *ARRAY_PUSH(savepoints->items, savepoints->count) =

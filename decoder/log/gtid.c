@@ -141,19 +141,6 @@ bool gtid_set_covers(const struct gtid_set *set, const struct gtid_set *part) {
     return true;
 }
 
-uint64_t gtid_set_size(const struct gtid_set *set) {
-    uint64_t size = 0;
-    for (size_t i = 0; i < set->run_count; i++) {
-        const struct gtid_run *run = &set->runs[i];
-        for (size_t j = 0; j < run->interval_count; j++) {
-            uint64_t length = run->intervals[j].last - run->intervals[j].first + 1;
-            if (__builtin_add_overflow(size, length, &size))
-                return UINT64_MAX;
-        }
-    }
-    return size;
-}
-
 void gtid_set_free(struct gtid_set *set) {
     for (size_t i = 0; i < set->run_count; i++)
         free(set->runs[i].intervals);

@@ -47,7 +47,6 @@ void gtid_set_merge(struct gtid_set *set, const struct gtid_set *other);
 void gtid_set_subtract(struct gtid_set *set, const struct gtid_set *other);
 bool gtid_set_has(const struct gtid_set *set, const struct gtid *gtid);
 bool gtid_set_covers(const struct gtid_set *set, const struct gtid_set *part);
-uint64_t gtid_set_size(const struct gtid_set *set);
 void gtid_set_free(struct gtid_set *set);
 
 // Adds the set that `text` spells, as the server prints or accepts it. The fault is FAULT_USAGE.

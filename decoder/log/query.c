@@ -131,14 +131,6 @@ bool query_parse(struct query *query, const struct event *event) {
            query->file_clause_end <= query->sql.length && query->duplicates <= LOAD_REPLACES;
 }
 
-bool query_peek(const struct event *event, struct slice *sql, uint32_t *thread_id) {
-    struct query query;
-    bool is_whole = !read_frame(&query, event).failed;
-    *sql = query.sql;
-    *thread_id = query.thread_id;
-    return is_whole;
-}
-
 bool user_variable_parse(struct user_variable *variable, const struct event *event) {
     enum { RESULT_STRING = 0, RESULT_REAL = 1, RESULT_INT = 2, RESULT_DECIMAL = 4 };
     struct cursor cursor = cursor_over(event->body);

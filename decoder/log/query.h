@@ -54,8 +54,6 @@ struct query {
     enum { LOAD_REFUSES, LOAD_IGNORES, LOAD_REPLACES } duplicates;
 };
 MUST_CHECK bool query_parse(struct query *query, const struct event *event);
-// Only `sql` and `thread_id`, which is quicker.
-MUST_CHECK bool query_peek(const struct event *event, struct slice *sql, uint32_t *thread_id);
 
 static inline bool query_has(const struct query *query, enum query_setting setting) {
     return query->logged >> setting & 1;

@@ -180,7 +180,3 @@ enum reader_result reader_next(struct reader *reader, struct event *event, struc
         fault_set_place(fault, "cannot read %s at offset %" PRIu64, reader->position.file, start);
     return result;
 }
-
-bool reader_is_within_event(const struct reader *reader) {
-    return reader->is_joining || payload_is_open(reader->payload);
-}

@@ -44,5 +44,3 @@ enum reader_result { READER_EVENT, READER_NEEDS_PIECE, READER_FAILED };
 // The event is borrowed until the next call. Faults are FAULT_DATA and give the position.
 MUST_CHECK enum reader_result reader_next(struct reader *reader, struct event *event,
                                           struct fault *fault);
-// Whether part of an event has been fed, and the rest is still to come.
-bool reader_is_within_event(const struct reader *reader);
