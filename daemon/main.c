@@ -1,6 +1,8 @@
 #include "daemon/commands/commands.h"
 #include "daemon/system/log.h"
 
+#include <malloc.h>
+
 static command_function *const commands[COMMAND_COUNT] = {
     [COMMAND_TAIL] = command_tail,       [COMMAND_DECODE] = command_decode,
     [COMMAND_CHECK] = command_check,     [COMMAND_STATUS] = command_status,
@@ -9,6 +11,8 @@ static command_function *const commands[COMMAND_COUNT] = {
 };
 
 int main(int argc, char **argv) {
+    // Left to itself, glibc raises this after a burst, and then keeps what is freed.
+    mallopt(M_MMAP_THRESHOLD, 256 << 10);
     struct options options;
     struct fault fault = {0};
     int status = 0;

@@ -136,15 +136,6 @@ HOT bool read_element(struct json_binary *element, const struct json_binary *con
     return read_value(element, entry[0], data);
 }
 
-bool json_binary_key(struct slice *key, const struct json_binary *object, size_t index) {
-    return read_key(key, object, index);
-}
-
-bool json_binary_element(struct json_binary *element, const struct json_binary *container,
-                         size_t index) {
-    return read_element(element, container, index);
-}
-
 bool json_binary_next(struct json_binary_walk *walk, struct slice *key,
                       struct json_binary *element) {
     const struct json_binary *container = walk->container;

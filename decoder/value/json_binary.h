@@ -71,10 +71,6 @@ struct json_binary {
 
 // A document of no bytes is JSON null, as it is to the server.
 MUST_CHECK bool json_binary_open(struct json_binary *root, struct slice document);
-// `index` must be below the count. An object's keys are ordered by length, then by their bytes.
-MUST_CHECK bool json_binary_key(struct slice *key, const struct json_binary *object, size_t index);
-MUST_CHECK bool json_binary_element(struct json_binary *element,
-                                    const struct json_binary *container, size_t index);
 // Whether every step into `value` succeeds, within JSON_MAX_DEPTH, in time linear in its size.
 bool json_binary_is_sound(const struct json_binary *value);
 
