@@ -76,10 +76,11 @@ test-oracle: packages-test
 test-fuzz: packages-test
 	+@$(SUBMAKE) $(LIBFUZZER) FUZZ_FLAGS='-max_total_time=3 -seed=1' run-fuzz
 
+# librdkafka starts its threads with thrd_create, which ThreadSanitizer does not see and crashes on.
 test-tsan: packages-test
 	+@$(SUBMAKE) WERROR=1 programs probes
 	+@$(SUBMAKE) $(CHECKED) SANITIZE=thread BUILD=$(BUILD)/tsan programs run-unit
-	BINLOGD=$(BUILD)/tsan/binlogd $(PYTEST)
+	BINLOGD=$(BUILD)/tsan/binlogd $(PYTEST) -k 'not test_kafka and not message_keys'
 
 fuzz: packages-test
 	+@$(SUBMAKE) $(LIBFUZZER) FUZZ_FLAGS=-max_total_time=$(FUZZ_SECONDS) run-fuzz
