@@ -2,6 +2,7 @@
 // masking and --account-statements apply to the `events` format.
 #include "daemon/formats/events_info.h"
 #include "daemon/formats/readable.h"
+#include "daemon/formats/sql_quote.h"
 #include "decoder/log/query.h"
 #include "decoder/schema/statement.h"
 
@@ -9,14 +10,6 @@
 
 static bool is_masking(const struct options *options) {
     return options->excluded_columns.count || options->hashed_columns.count;
-}
-
-static void add_backticked(struct buffer *out, struct slice name) {
-    buffer_add_char(out, '`');
-    for (size_t i = 0; i < name.length; i++)
-        buffer_add(out, name.data[i] == '`' ? "``" : (const char *)&name.data[i],
-                   name.data[i] == '`' ? 2 : 1);
-    buffer_add_char(out, '`');
 }
 
 static enum statement_kind kind_of(const struct query *query, const struct charset *charset) {
@@ -57,7 +50,7 @@ static bool describe_query(const struct event_info *out, const struct event *eve
         return false;
     if (query.db.length && !(event->flags & FLAG_SUPPRESS_USE)) {
         buffer_add_text(out->info, "use ");
-        add_backticked(out->info, query.db);
+        quote_add(out->info, '`', query.db);
         buffer_add_text(out->info, "; ");
     }
     add_sql(out, &query);
@@ -86,7 +79,7 @@ static bool describe_variable(const struct event_info *out, const struct event *
     if (!user_variable_parse(&variable, event))
         return false;
     buffer_add_char(out->info, '@');
-    add_backticked(out->info, variable.name);
+    quote_add(out->info, '`', variable.name);
     buffer_add_char(out->info, '=');
     if (is_masking(out->options) || variable.kind == VARIABLE_NULL) {
         buffer_add_text(out->info, is_masking(out->options) ? MASKED : "NULL");

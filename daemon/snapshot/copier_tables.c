@@ -124,8 +124,8 @@ void copier_want(struct copier *copier, const json_t *names) {
         if (json_unpack(json_array_get(names, i), "[ss]", &typed_db, &typed_table) != 0)
             continue;
         bool folds_names = catalog_folds_names(copier->pipeline->checkpoint.catalog);
-        char *db = (folds_names ? letters_lower : text_copy)(typed_db);
-        char *table = (folds_names ? letters_lower : text_copy)(typed_table);
+        char *db = letters_as_stored(typed_db, folds_names);
+        char *table = letters_as_stored(typed_table, folds_names);
         if (is_selected(copier, db, table) && copier->pipeline->route.format->carries_snapshots)
             want(copier, db, table);
         else

@@ -107,8 +107,8 @@ static bool forget_changed(const struct lookahead *lookahead, struct catalog *fr
 
 static bool changes_later(const struct lookahead *lookahead, bool folds_names,
                           const struct position *here, const char *db, const char *table) {
-    char *(*as_stored)(const char *) = folds_names ? letters_lower : text_copy;
-    char *db_key = as_stored(db), *table_key = as_stored(table);
+    char *db_key = letters_as_stored(db, folds_names);
+    char *table_key = letters_as_stored(table, folds_names);
     const struct change *change = find_change(lookahead, db_key, table_key);
     free(db_key);
     free(table_key);

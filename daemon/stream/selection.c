@@ -36,7 +36,7 @@ static bool any_matches(const struct text_list *patterns, bool folds_names, cons
     bool is_system = strcmp(db, "mysql") == 0 || strcmp(db, "sys") == 0;
     bool matches = false;
     for (size_t i = 0; i < patterns->count && !matches; i++) {
-        char *pattern = (folds_names ? letters_lower : text_copy)(patterns->items[i]);
+        char *pattern = letters_as_stored(patterns->items[i], folds_names);
         char *dot = (char *)selection_find_dot(pattern);
         *dot = '\0';
         matches = (is_system && !wants_all ? strcmp(pattern, db) : fnmatch(pattern, db, 0)) == 0 &&
@@ -50,8 +50,8 @@ bool selection_has_table(const struct options *options, bool folds_names, const 
                          const char *table) {
     const struct text_list every_table = {(char *[]){"*.*"}, 1};
     const struct text_list *includes = options->includes.count ? &options->includes : &every_table;
-    char *db_key = (folds_names ? letters_lower : text_copy)(db);
-    char *table_key = (folds_names && table ? letters_lower : text_copy)(table);
+    char *db_key = letters_as_stored(db, folds_names);
+    char *table_key = letters_as_stored(table, folds_names);
     bool is_selected = any_matches(includes, folds_names, db_key, table_key, false) &&
                        !any_matches(&options->excludes, folds_names, db_key, table_key, true);
     free(db_key);

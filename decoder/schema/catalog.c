@@ -43,7 +43,7 @@ bool catalog_has_gaps(const struct catalog *catalog) {
 }
 
 static char *key_of(const struct catalog *catalog, const char *name) {
-    return catalog->folds_names ? letters_lower(name) : text_copy(name);
+    return letters_as_stored(name, catalog->folds_names);
 }
 
 struct database *catalog_database(const struct catalog *catalog, const char *db) {

@@ -37,6 +37,10 @@ char *letters_lower(const char *name) {
     return lower;
 }
 
+char *letters_as_stored(const char *name, bool folds_names) {
+    return name && folds_names ? letters_lower(name) : text_copy(name);
+}
+
 bool letters_match(const char *a, const char *b) {
     while (*a && *b)
         if (take_lower(&a) != take_lower(&b))

@@ -5,6 +5,9 @@
 
 // Owned by the caller.
 char *letters_lower(const char *name);
+// A database's or table's name as a server that does or does not fold names stores it. Owned by
+// the caller; NULL stays NULL.
+char *letters_as_stored(const char *name, bool folds_names);
 // As column names compare.
 bool letters_match(const char *a, const char *b);
 
