@@ -5,75 +5,113 @@
 
 void image_keys_init(struct image_keys *keys, const struct table_shape *shape) {
     *keys =
-        (struct image_keys){.offsets = memory_zeroed(shape->column_count + 1, sizeof(uint32_t))};
+        (struct image_keys){.columns = memory_zeroed(shape->column_count, sizeof *keys->columns)};
     for (size_t i = 0; i < shape->column_count; i++) {
+        size_t start = keys->text.length;
         buffer_add_char(&keys->text, ',');
         json_add_string(&keys->text, slice_of_text(shape->columns[i].name));
         buffer_add_char(&keys->text, ':');
-        keys->offsets[i + 1] = (uint32_t)keys->text.length;
+        keys->columns[i] =
+            (struct image_key){(uint32_t)start, (uint32_t)(keys->text.length - start),
+                               shortcut_for(&shape->columns[i])};
     }
+    keys->room_bytes = keys->text.length + shape->column_count * SHORTCUT_BYTES;
 }
 
 void image_keys_free(struct image_keys *keys) {
     buffer_free(&keys->text);
-    free(keys->offsets);
+    free(keys->columns);
 }
 
-__attribute__((always_inline)) static inline unsigned
-add_member(struct buffer *out, const struct table_shape *shape, const struct image_keys *keys,
-           const struct cell *cells, size_t column) {
-    const struct cell *cell = &cells[column];
+// Between members there is always `room_bytes` reserved, less what shortcuts have used, and `at`
+// is ahead of the buffer's own length.
+struct writing {
+    struct buffer *out;
+    char *at;
+    struct image_keys keys;
+    const struct column *columns;
+    unsigned outcomes;
+};
+
+ALWAYS_INLINE struct writing begin(struct buffer *out, const struct table_shape *shape,
+                                   const struct image_keys *keys) {
+    return (struct writing){out, buffer_reserve(out, keys->room_bytes), *keys, shape->columns, 0};
+}
+
+ALWAYS_INLINE void put_member(struct writing *writing, size_t index, const struct cell *cell) {
     if (cell->state > CELL_NULL)
-        return 0;
-    char *at = image_put_key(out, keys, column);
-    if (cell->state == CELL_NULL) {
-        buffer_commit(out, mempcpy(at, "null", 4));
-    } else if (shape->columns[column].kind == COLUMN_INTEGER) {
-        buffer_commit(out, value_put_integer(at, &shape->columns[column], cell->bytes));
-    } else {
-        buffer_commit(out, at);
-        return OUTCOME_BIT(value_add_json(out, &shape->columns[column], cell->bytes));
-    }
-    return 0;
+        return;
+    const struct image_key *key = &writing->keys.columns[index];
+    const struct column *column = &writing->columns[index];
+    char *at = buffer_put_part(writing->at, writing->keys.text.data + key->offset, key->length);
+    writing->at = cell->state == CELL_NULL ? buffer_put_text(at, "null")
+                                           : shortcut_put(at, key->shortcut, column, cell->bytes);
+    if (writing->at)
+        return;
+    buffer_commit(writing->out, at);
+    writing->outcomes |= OUTCOME_BIT(value_add_json(writing->out, column, cell->bytes));
+    writing->at = buffer_reserve(writing->out, writing->keys.room_bytes);
+}
+
+ALWAYS_INLINE unsigned finish(struct writing *writing, size_t start) {
+    buffer_commit(writing->out, writing->at);
+    image_close(writing->out, start);
+    return writing->outcomes;
 }
 
 unsigned image_add(struct buffer *out, const struct table_shape *shape,
-                   const struct image_keys *keys, const struct cell *cells, size_t *spans) {
-    size_t start = out->length;
-    unsigned outcomes = 0;
-    for (size_t i = 0; i < shape->column_count; i++) {
-        if (spans)
-            spans[i] = out->length;
-        outcomes |= add_member(out, shape, keys, cells, i);
-    }
-    if (spans)
-        spans[shape->column_count] = out->length;
-    image_close(out, start);
-    return outcomes;
+                   const struct image_keys *keys, const struct cell *cells) {
+    size_t start = out->length, count = shape->column_count;
+    struct writing writing = begin(out, shape, keys);
+    for (size_t i = 0; i < count; i++)
+        put_member(&writing, i, &cells[i]);
+    return finish(&writing, start);
 }
 
-static void copy_members(struct buffer *out, size_t from, size_t to) {
+ALWAYS_INLINE void copy_members(struct writing *writing, size_t from, size_t to) {
     if (from == to)
         return;
-    char *at = buffer_reserve(out, to - from);
-    memcpy(at, out->data + from, to - from);
+    struct buffer *out = writing->out;
+    buffer_commit(out, writing->at);
+    char *at = buffer_reserve(out, to - from + writing->keys.room_bytes);
+    writing->at = (char *)memcpy(at, out->data + from, to - from) + (to - from);
     *at = ','; // the first member's comma has become a brace
-    out->length += to - from;
 }
 
-unsigned image_add_updated(struct buffer *out, const struct table_shape *shape,
-                           const struct image_keys *keys, const struct cell *cells,
-                           const struct cell *before, const size_t *spans) {
-    size_t start = out->length, unchanged_from = 0;
-    unsigned outcomes = 0;
-    for (size_t i = 0; i < shape->column_count; i++) {
-        if (cells[i].state == before[i].state && slice_equal(cells[i].bytes, before[i].bytes))
+ALWAYS_INLINE bool is_unchanged(const struct cell *before, const struct cell *after) {
+    const uint8_t *old = before->bytes.data, *new = after->bytes.data;
+    size_t length = before->bytes.length;
+    if (before->state != after->state || length != after->bytes.length)
+        return false;
+    if (length < 4 || length > 16)
+        return slice_equal(before->bytes, after->bytes);
+    if (length < 8)
+        return !memcmp(old, new, 4) && !memcmp(old + length - 4, new + length - 4, 4);
+    return !memcmp(old, new, 8) && !memcmp(old + length - 8, new + length - 8, 8);
+}
+
+unsigned image_add_both(struct buffer *out, const struct table_shape *shape,
+                        const struct image_keys *keys, const struct cell *before,
+                        const struct cell *after, size_t *spans) {
+    size_t start = out->length, count = shape->column_count, unchanged_from = 0;
+    struct writing writing = begin(out, shape, keys);
+    for (size_t i = 0; i < count; i++) {
+        spans[i] = (size_t)(writing.at - out->data);
+        put_member(&writing, i, &before[i]);
+    }
+    spans[count] = (size_t)(writing.at - out->data);
+    finish(&writing, start);
+    buffer_add_text(out, ",\"after\":");
+
+    start = out->length;
+    writing.at = buffer_reserve(out, keys->room_bytes);
+    for (size_t i = 0; i < count; i++) {
+        if (is_unchanged(&before[i], &after[i]))
             continue;
-        copy_members(out, spans[unchanged_from], spans[i]);
-        outcomes |= add_member(out, shape, keys, cells, i);
+        copy_members(&writing, spans[unchanged_from], spans[i]);
+        put_member(&writing, i, &after[i]);
         unchanged_from = i + 1;
     }
-    copy_members(out, spans[unchanged_from], spans[shape->column_count]);
-    image_close(out, start);
-    return outcomes;
+    copy_members(&writing, spans[unchanged_from], spans[count]);
+    return finish(&writing, start);
 }

@@ -3,6 +3,8 @@
 #include "decoder/base/memory.h"
 #include "decoder/value/json_text.h"
 
+enum { FIXED_BYTES = 64 }; // of a record: its op, its seq and the name of its first image
+
 static void *layout_new(const struct table *table, const struct options *options) {
     (void)options;
     const struct table_shape *shape = &table->shape;
@@ -43,72 +45,83 @@ static void write_envelope(struct buffer *out, const struct origin *origin) {
     buffer_add_text(out, ",\"seq\":");
 }
 
-static unsigned add_images(struct renderer *renderer, const struct record *record) {
+ALWAYS_INLINE char *put_op(char *at, enum record_op op) {
+    if (op == OP_INSERT)
+        return buffer_put_text(at, "{\"op\":\"insert\"");
+    if (op == OP_UPDATE)
+        return buffer_put_text(at, "{\"op\":\"update\"");
+    if (op == OP_DELETE)
+        return buffer_put_text(at, "{\"op\":\"delete\"");
+    at = stpcpy(buffer_put_text(at, "{\"op\":\""), record_op_name(op));
+    return buffer_put_text(at, "\"");
+}
+
+ALWAYS_INLINE char *put_envelope(char *at, const struct renderer *renderer,
+                                 const struct record *record) {
+    return digits_put_unsigned(buffer_put_copy(at, &renderer->origin_text), record->seq);
+}
+
+static bool add_statement(struct renderer *renderer, const struct record *record,
+                          struct fault *fault) {
+    struct buffer *out = &renderer->page.text;
+    buffer_commit(out, put_op(buffer_reserve(out, FIXED_BYTES), record->op));
+    json_add_statement_names(out, record);
+    char *at = buffer_reserve(out, renderer->origin_text.length + FIXED_BYTES);
+    buffer_commit(out, put_envelope(at, renderer, record));
+    return json_add_statement(renderer, record, fault);
+}
+
+ALWAYS_INLINE unsigned add_images(struct renderer *renderer, const struct record *record) {
     struct buffer *out = &renderer->page.text;
     const struct table_shape *shape = &record->table->shape;
     const struct image_keys *keys = &((const struct json_layout *)record->layout)->keys;
-    if (!record->before) {
-        buffer_add_text(out, ",\"after\":");
-        return image_add(out, shape, keys, record->after, NULL);
-    }
+    if (!record->before || !record->after)
+        return image_add(out, shape, keys, record->before ?: record->after);
     renderer->scratch[0].length = 0;
     size_t *spans =
         (void *)buffer_reserve(&renderer->scratch[0], (shape->column_count + 1) * sizeof *spans);
-    buffer_add_text(out, ",\"before\":");
-    unsigned outcomes = image_add(out, shape, keys, record->before, spans);
-    if (!record->after)
-        return outcomes;
-    buffer_add_text(out, ",\"after\":");
-    return outcomes | image_add_updated(out, shape, keys, record->after, record->before, spans);
+    return image_add_both(out, shape, keys, record->before, record->after, spans);
 }
 
-static bool add_row(struct renderer *renderer, const struct record *record, struct fault *fault) {
+ALWAYS_INLINE bool add_row(struct renderer *renderer, const struct record *record,
+                           struct fault *fault) {
+    struct buffer *out = &renderer->page.text;
     const struct json_layout *layout = record->layout;
-    buffer_add_slice(&renderer->page.text, buffer_slice(&layout->key));
-    if (!record->before && !record->after)
+    char *at = buffer_reserve(out, layout->names.length + renderer->origin_text.length +
+                                       layout->key.length + FIXED_BYTES);
+    at = buffer_put_copy(put_op(at, record->op), &layout->names);
+    at = buffer_put_copy(put_envelope(at, renderer, record), &layout->key);
+    if (!record->before && !record->after) {
+        buffer_commit(out, at);
         return true;
+    }
+    buffer_commit(out, record->before ? buffer_put_text(at, ",\"before\":")
+                                      : buffer_put_text(at, ",\"after\":"));
     unsigned outcomes = add_images(renderer, record) & ~OUTCOME_BIT(VALUE_EXACT);
     bool is_plain = !outcomes && !record->query.data && !record->has_json_diff;
     return is_plain || json_add_remarks(renderer, record, outcomes, fault);
 }
 
-static inline void add_op(struct buffer *out, enum record_op op) {
-    if (op == OP_INSERT)
-        buffer_add_text(out, "{\"op\":\"insert\"");
-    else if (op == OP_UPDATE)
-        buffer_add_text(out, "{\"op\":\"update\"");
-    else {
-        buffer_add_text(out, "{\"op\":\"");
-        buffer_add_text(out, record_op_name(op));
-        buffer_add_char(out, '"');
-    }
-}
-
-bool json_add_record(struct renderer *renderer, const struct record *record, struct fault *fault) {
+ALWAYS_INLINE bool add_record(struct renderer *renderer, const struct record *record,
+                              const char *ending, struct fault *fault) {
     struct buffer *out = &renderer->page.text;
-    const struct json_layout *layout = record->layout;
-    add_op(out, record->op);
-    if (record->statement)
-        json_add_statement_names(out, record);
-    else
-        buffer_add_slice(out, buffer_slice(&layout->names));
     if (record->is_first_of_origin)
         write_envelope(&renderer->origin_text, record->origin);
-    buffer_add_slice(out, buffer_slice(&renderer->origin_text));
-    json_add_unsigned(out, record->seq);
-    if (!(record->statement ? json_add_statement : add_row)(renderer, record, fault))
+    if (!(record->statement ? add_statement(renderer, record, fault)
+                            : add_row(renderer, record, fault)))
         return false;
     if (record->is_last)
         buffer_add_text(out, ",\"commit\":true");
-    buffer_add_char(out, '}');
+    buffer_add_text(out, ending);
     return true;
 }
 
+bool json_add_record(struct renderer *renderer, const struct record *record, struct fault *fault) {
+    return add_record(renderer, record, "}", fault);
+}
+
 static bool add_line(struct renderer *renderer, const struct record *record, struct fault *fault) {
-    if (!json_add_record(renderer, record, fault))
-        return false;
-    buffer_add_char(&renderer->page.text, '\n');
-    return true;
+    return add_record(renderer, record, "}\n", fault);
 }
 
 // Takes what comes before `member`, which no string can hold, as its quotes would be escaped.

@@ -17,47 +17,68 @@ struct buffer {
 void buffer_grow(struct buffer *buffer, size_t extra);
 
 // Gives the write position, valid until the buffer next grows.
-static inline char *buffer_reserve(struct buffer *buffer, size_t extra) {
+ALWAYS_INLINE char *buffer_reserve(struct buffer *buffer, size_t extra) {
     if (__builtin_expect(buffer->capacity - buffer->length < extra + BUFFER_SLACK_BYTES, 0))
         buffer_grow(buffer, extra);
     return buffer->data + buffer->length;
 }
 
-static inline void buffer_commit(struct buffer *buffer, const char *end) {
+ALWAYS_INLINE void buffer_commit(struct buffer *buffer, const char *end) {
     buffer->length = (size_t)(end - buffer->data);
 }
 
-static inline void buffer_add(struct buffer *buffer, const void *data, size_t length) {
+ALWAYS_INLINE void buffer_add(struct buffer *buffer, const void *data, size_t length) {
     char *at = buffer_reserve(buffer, length);
     if (length)
         memcpy(at, data, length);
     buffer->length += length;
 }
 
-static inline void buffer_add_slice(struct buffer *buffer, struct slice bytes) {
+ALWAYS_INLINE void buffer_add_slice(struct buffer *buffer, struct slice bytes) {
     buffer_add(buffer, bytes.data, bytes.length);
 }
 
-static inline void buffer_add_text(struct buffer *buffer, const char *text) {
+ALWAYS_INLINE void buffer_add_text(struct buffer *buffer, const char *text) {
     buffer_add(buffer, text, strlen(text));
 }
 
-static inline void buffer_add_char(struct buffer *buffer, char character) {
+ALWAYS_INLINE void buffer_add_char(struct buffer *buffer, char character) {
     buffer_add(buffer, &character, 1);
 }
 
+// Into reserved room, giving the end. Whole blocks are quicker than memcpy for a short text, and
+// the slack of both buffers allows them.
+ALWAYS_INLINE char *buffer_put_part(char *at, const char *from, size_t length) {
+    enum { BLOCK_BYTES = 32 };
+    size_t done = 0;
+    do
+        memcpy(at + done, from + done, BLOCK_BYTES);
+    while ((done += BLOCK_BYTES) < length);
+    return at + length;
+}
+
+// The same for all of a buffer that is not empty.
+ALWAYS_INLINE char *buffer_put_copy(char *at, const struct buffer *from) {
+    return buffer_put_part(at, from->data, from->length);
+}
+
+ALWAYS_INLINE char *buffer_put_text(char *at, const char *text) {
+    size_t length = strlen(text);
+    return (char *)memcpy(at, text, length) + length;
+}
+
 // A little-endian integer of 1 to 8 bytes.
-static inline void buffer_add_little(struct buffer *buffer, uint64_t value, size_t width) {
+ALWAYS_INLINE void buffer_add_little(struct buffer *buffer, uint64_t value, size_t width) {
     uint64_t little = htole64(value);
     buffer_add(buffer, &little, width);
 }
 
-static inline struct slice buffer_slice(const struct buffer *buffer) {
+ALWAYS_INLINE struct slice buffer_slice(const struct buffer *buffer) {
     return slice_of(buffer->data, buffer->length);
 }
 
 // The contents as a C string, borrowed until the buffer next changes.
-static inline char *buffer_text(struct buffer *buffer) {
+ALWAYS_INLINE char *buffer_text(struct buffer *buffer) {
     *buffer_reserve(buffer, 1) = '\0';
     return buffer->data;
 }

@@ -9,6 +9,9 @@
 #include <stdint.h>
 #include <string.h>
 
+// For the few functions that the per-value loops are made of.
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
 struct slice {
     const uint8_t *data;
     size_t length;
@@ -17,35 +20,35 @@ struct slice {
 // For "%.*s".
 #define SLICE_ARGS(slice) (int)(slice).length, (const char *)(slice).data
 
-static inline struct slice slice_of(const void *data, size_t length) {
+ALWAYS_INLINE struct slice slice_of(const void *data, size_t length) {
     return (struct slice){data, length};
 }
 
-static inline struct slice slice_of_text(const char *text) {
+ALWAYS_INLINE struct slice slice_of_text(const char *text) {
     return slice_of(text, strlen(text));
 }
 
-static inline bool slice_equal(struct slice a, struct slice b) {
+ALWAYS_INLINE bool slice_equal(struct slice a, struct slice b) {
     return a.length == b.length && (a.length == 0 || memcmp(a.data, b.data, a.length) == 0);
 }
 
-static inline bool slice_is(struct slice slice, const char *text) {
+ALWAYS_INLINE bool slice_is(struct slice slice, const char *text) {
     return slice_equal(slice, slice_of_text(text));
 }
 
-static inline bool slice_starts_with(struct slice slice, const char *prefix) {
+ALWAYS_INLINE bool slice_starts_with(struct slice slice, const char *prefix) {
     size_t length = strlen(prefix);
     return slice.length >= length && slice_is(slice_of(slice.data, length), prefix);
 }
 
-static inline bool slice_ends_with(struct slice slice, const char *suffix) {
+ALWAYS_INLINE bool slice_ends_with(struct slice slice, const char *suffix) {
     size_t length = strlen(suffix);
     return slice.length >= length &&
            slice_is(slice_of(slice.data + slice.length - length, length), suffix);
 }
 
 // Unchecked loads of 0 to 8 bytes.
-static inline uint64_t load_little(const uint8_t *data, size_t width) {
+ALWAYS_INLINE uint64_t load_little(const uint8_t *data, size_t width) {
     uint64_t value = 0;
     if (__builtin_constant_p(width)) {
         memcpy(&value, data, width);
@@ -56,12 +59,12 @@ static inline uint64_t load_little(const uint8_t *data, size_t width) {
     return value;
 }
 
-static inline uint64_t load_big(const uint8_t *data, size_t width) {
+ALWAYS_INLINE uint64_t load_big(const uint8_t *data, size_t width) {
     return width ? __builtin_bswap64(load_little(data, width)) >> (64 - 8 * width) : 0;
 }
 
 // Bit `index` of a bitmap that starts at the lowest bit of its first byte.
-static inline bool bitmap_has(const uint8_t *bitmap, size_t index) {
+ALWAYS_INLINE bool bitmap_has(const uint8_t *bitmap, size_t index) {
     return bitmap[index / 8] >> (index % 8) & 1;
 }
 
@@ -71,16 +74,16 @@ struct cursor {
     bool failed;
 };
 
-static inline struct cursor cursor_over(struct slice bytes) {
+ALWAYS_INLINE struct cursor cursor_over(struct slice bytes) {
     return (struct cursor){bytes.data, bytes.length, false};
 }
 
-static inline void cursor_fail(struct cursor *cursor) {
+ALWAYS_INLINE void cursor_fail(struct cursor *cursor) {
     cursor->failed = true;
     cursor->left = 0;
 }
 
-static inline struct slice cursor_take(struct cursor *cursor, uint64_t length) {
+ALWAYS_INLINE struct slice cursor_take(struct cursor *cursor, uint64_t length) {
     struct slice taken = {cursor->at, length};
     if (__builtin_expect(length > cursor->left, 0)) {
         cursor_fail(cursor);
@@ -92,29 +95,29 @@ static inline struct slice cursor_take(struct cursor *cursor, uint64_t length) {
     return taken;
 }
 
-static inline struct slice cursor_rest(struct cursor *cursor) {
+ALWAYS_INLINE struct slice cursor_rest(struct cursor *cursor) {
     return cursor_take(cursor, cursor->left);
 }
 
 // The next `length` bytes as a cursor of their own, failed if they are not all there.
-static inline struct cursor cursor_sub(struct cursor *cursor, uint64_t length) {
+ALWAYS_INLINE struct cursor cursor_sub(struct cursor *cursor, uint64_t length) {
     struct cursor sub = cursor_over(cursor_take(cursor, length));
     sub.failed = cursor->failed;
     return sub;
 }
 
 // A little-endian integer of 1 to 8 bytes.
-static inline uint64_t cursor_uint(struct cursor *cursor, size_t width) {
+ALWAYS_INLINE uint64_t cursor_uint(struct cursor *cursor, size_t width) {
     struct slice bytes = cursor_take(cursor, width);
     return bytes.length ? load_little(bytes.data, width) : 0;
 }
 
-static inline uint8_t cursor_byte(struct cursor *cursor) {
+ALWAYS_INLINE uint8_t cursor_byte(struct cursor *cursor) {
     return (uint8_t)cursor_uint(cursor, 1);
 }
 
 // MySQL's length-encoded integer.
-static inline uint64_t cursor_packed(struct cursor *cursor) {
+ALWAYS_INLINE uint64_t cursor_packed(struct cursor *cursor) {
     uint8_t first = cursor_byte(cursor);
     if (first < 251)
         return first;
@@ -125,12 +128,12 @@ static inline uint64_t cursor_packed(struct cursor *cursor) {
     return cursor_uint(cursor, first == 252 ? 2 : first == 253 ? 3 : 8);
 }
 
-static inline struct slice cursor_packed_bytes(struct cursor *cursor) {
+ALWAYS_INLINE struct slice cursor_packed_bytes(struct cursor *cursor) {
     return cursor_take(cursor, cursor_packed(cursor));
 }
 
 // The bytes before the next NUL, which is consumed too.
-static inline struct slice cursor_until_nul(struct cursor *cursor) {
+ALWAYS_INLINE struct slice cursor_until_nul(struct cursor *cursor) {
     const uint8_t *nul = cursor->left ? memchr(cursor->at, 0, cursor->left) : NULL;
     struct slice text = cursor_take(cursor, nul ? (size_t)(nul - cursor->at) : 0);
     if (cursor_byte(cursor) != 0)

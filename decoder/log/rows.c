@@ -29,51 +29,49 @@ bool rows_parse(struct rows *rows, const struct event *event) {
     return !cursor.failed;
 }
 
-// Gives false if the value runs past `end`. This is the innermost loop, hence the bare pointers.
-__attribute__((always_inline)) static inline bool
-take_value(const struct column *column, const uint8_t **at, const uint8_t *end, size_t *length) {
-    size_t width = column->prefix_bytes;
-    *length = column->size;
-    if (width) {
-        if ((size_t)(end - *at) < width)
-            return false;
-        *length = width == 1 ? **at : width == 2 ? load_little(*at, 2) : load_little(*at, width);
-        *at += width;
-    }
-    return (size_t)(end - *at) >= *length;
+ALWAYS_INLINE size_t load_length(const uint8_t *at, size_t width) {
+    return width == 1 ? *at : width == 2 ? load_little(at, 2) : load_little(at, width);
 }
 
-// An image is a bitmap of NULLs over the columns that it holds, then the other values.
-// Inlined so that counting, which has no `cells`, stores nothing.
-__attribute__((always_inline)) static inline void read_image(const struct image_columns *held,
-                                                             const struct table_shape *shape,
-                                                             struct cursor *images,
-                                                             struct cell *cells) {
-    const uint8_t *nulls = cursor_take(images, (held->count + 7) / 8).data;
-    const uint8_t *at = images->at, *end = at + images->left;
+// An image is a bitmap of NULLs over the columns that it holds, then the other values. This is the
+// innermost loop, so it is inlined for each use: counting checks every length and has no `cells`,
+// and splitting trusts it.
+ALWAYS_INLINE void walk_image(const uint8_t *held, size_t held_count,
+                              const struct table_shape *shape, struct cursor *images,
+                              struct cell *cells, bool is_counting) {
+    const uint8_t *start = images->at;
     const struct column *columns = shape->columns;
-    size_t count = images->failed ? 0 : shape->column_count;
-    bool holds_all = held->count == count;
+    size_t used = (held_count + 7) / 8, left = images->left, count = shape->column_count;
+    if (is_counting && used > left)
+        count = 0;
     for (size_t i = 0, index = 0; i < count; i++) {
         enum cell_state state = CELL_VALUE;
-        size_t length = 0;
-        if (!holds_all && !bitmap_has(held->bitmap, i)) {
+        size_t length = 0, width = columns[i].prefix_bytes;
+        if (held && !bitmap_has(held, i)) {
             state = CELL_ABSENT;
-        } else if (bitmap_has(nulls, index++)) {
+        } else if (bitmap_has(start, index++)) {
             state = CELL_NULL;
-        } else if (!take_value(&columns[i], &at, end, &length)) {
-            cursor_fail(images);
-            return;
+        } else if (!width) {
+            length = columns[i].size;
+        } else {
+            used += width;
+            if (is_counting && used > left)
+                break;
+            length = load_length(start + used - width, width);
         }
-        if (cells) {
-            cells[i].bytes.data = at;
-            cells[i].bytes.length = length;
-            cells[i].state = state;
-        }
-        at += length;
+        if (!is_counting)
+            cells[i] = (struct cell){slice_of(start + used, length), state};
+        used += length;
     }
-    images->at = at;
-    images->left = (size_t)(end - at);
+    cursor_take(images, used);
+}
+
+ALWAYS_INLINE void read_image(const struct image_columns *held, const struct table_shape *shape,
+                              struct cursor *images, struct cell *cells, bool is_counting) {
+    if (held->count == shape->column_count)
+        walk_image(NULL, held->count, shape, images, cells, is_counting);
+    else
+        walk_image(held->bitmap, held->count, shape, images, cells, is_counting);
 }
 
 // One bit for each JSON column of the table, held or not, says that it holds edits.
@@ -95,21 +93,21 @@ static void mark_diffs(const struct table_shape *shape, const uint8_t *diffs, st
             after[i].state = CELL_JSON_DIFF;
 }
 
-__attribute__((always_inline)) static inline void
-read_row(const struct rows *rows, const struct table_shape *shape, struct cursor *images,
-         struct cell *before, struct cell *after) {
+ALWAYS_INLINE void read_row(const struct rows *rows, const struct table_shape *shape,
+                            struct cursor *images, struct cell *before, struct cell *after,
+                            bool is_counting) {
     if (rows->before.bitmap)
-        read_image(&rows->before, shape, images, before);
+        read_image(&rows->before, shape, images, before, is_counting);
     const uint8_t *diffs = rows->has_json_diffs ? read_diff_bitmap(shape, images) : NULL;
     if (rows->after.bitmap)
-        read_image(&rows->after, shape, images, after);
-    if (diffs && after && !images->failed)
+        read_image(&rows->after, shape, images, after, is_counting);
+    if (diffs && !is_counting)
         mark_diffs(shape, diffs, after);
 }
 
 void rows_read(const struct rows *rows, const struct table_shape *shape, struct cursor *images,
                struct cell *before, struct cell *after) {
-    read_row(rows, shape, images, before, after);
+    read_row(rows, shape, images, before, after, false);
 }
 
 bool rows_count(const struct rows *rows, const struct table_shape *shape, uint64_t *count) {
@@ -122,6 +120,6 @@ bool rows_count(const struct rows *rows, const struct table_shape *shape, uint64
     }
     struct cursor images = cursor_over(rows->images);
     for (*count = 0; images.left; ++*count)
-        read_row(rows, shape, &images, NULL, NULL);
+        read_row(rows, shape, &images, NULL, NULL, true);
     return !images.failed;
 }

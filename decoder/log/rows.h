@@ -37,6 +37,7 @@ MUST_CHECK bool rows_parse(struct rows *rows, const struct event *event);
 // Walks all the images. False if they do not fit the shape, exactly to the event's end.
 MUST_CHECK bool rows_count(const struct rows *rows, const struct table_shape *shape,
                            uint64_t *count);
-// Splits the next row at `images`. Each side that the event has gets one cell a column.
+// Splits the next row at `images`, which rows_count must have accepted. Each side that the event
+// has gets one cell a column.
 void rows_read(const struct rows *rows, const struct table_shape *shape, struct cursor *images,
                struct cell *before, struct cell *after);

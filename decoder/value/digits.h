@@ -10,7 +10,7 @@ enum { DIGITS_NUMBER_BYTES = 40 }; // enough for any integer or float below
 extern const char DIGIT_QUADS[10000][4];
 
 // Exactly `count` digits, 1 to 4, of a number that has no more.
-static inline char *digits_put_short(char *at, uint32_t number, unsigned count) {
+ALWAYS_INLINE char *digits_put_short(char *at, uint32_t number, unsigned count) {
     uint32_t text = (uint32_t)load_little((const uint8_t *)DIGIT_QUADS[number], 4);
     text = htole32(text >> 8 * (4 - count));
     memcpy(at, &text, 4);
@@ -18,35 +18,35 @@ static inline char *digits_put_short(char *at, uint32_t number, unsigned count) 
 }
 
 // Eight digits as the bytes of a word, the first digit lowest.
-static inline uint64_t digits_eight(uint32_t number) {
+ALWAYS_INLINE uint64_t digits_eight(uint32_t number) {
     return load_little((const uint8_t *)DIGIT_QUADS[number / 10000], 4) |
            load_little((const uint8_t *)DIGIT_QUADS[number % 10000], 4) << 32;
 }
 
 // Exactly `count` digits, 1 to 8, of a number that has no more.
-static inline char *digits_put_fixed(char *at, uint32_t number, unsigned count) {
+ALWAYS_INLINE char *digits_put_fixed(char *at, uint32_t number, unsigned count) {
     uint64_t text = htole64(digits_eight(number) >> 8 * (8 - count));
     memcpy(at, &text, 8);
     return at + count;
 }
 
-// A number below 10^8, without leading zeros.
-static inline char *digits_put_small(char *at, uint32_t number) {
-    uint64_t text = digits_eight(number);
-    unsigned zeros = (unsigned)__builtin_ctzll((text & 0x0f0f0f0f0f0f0f0f) | 1ULL << 56) / 8;
-    text = htole64(text >> 8 * zeros);
-    memcpy(at, &text, 8);
-    return at + 8 - zeros;
+// A number below 10^8, without leading zeros. Its length is not taken from the digits, so that what
+// is written next need not wait for the table.
+ALWAYS_INLINE char *digits_put_small(char *at, uint32_t number) {
+    static const uint32_t LEAST_LONGER[] = {0,      10,      100,      1000,     10000,
+                                            100000, 1000000, 10000000, 100000000};
+    unsigned count = (32U - (unsigned)__builtin_clz(number | 1)) * 1233 >> 12; // times log10(2)
+    return digits_put_fixed(at, number, count + (number >= LEAST_LONGER[count]));
 }
 
 char *digits_put_large(char *at, uint64_t number);
 
-static inline char *digits_put_unsigned(char *at, uint64_t number) {
+ALWAYS_INLINE char *digits_put_unsigned(char *at, uint64_t number) {
     return number < 100000000 ? digits_put_small(at, (uint32_t)number)
                               : digits_put_large(at, number);
 }
 
-static inline char *digits_put_signed(char *at, int64_t number) {
+ALWAYS_INLINE char *digits_put_signed(char *at, int64_t number) {
     *at = '-';
     return digits_put_unsigned(at + (number < 0),
                                number < 0 ? -(uint64_t)number : (uint64_t)number);

@@ -40,15 +40,15 @@ static inline uint64_t escape_find_special(uint64_t word) {
 char *escape_put_any(char *at, struct slice text, bool *has_high);
 char *escape_put_portable(char *at, struct slice text, bool *has_high);
 
-// The same. Most keys and many values are short and need no escape: two overlapping loads do.
-static inline __attribute__((always_inline)) char *escape_put(char *at, struct slice text,
-                                                              bool *has_high) {
+// Most keys and many values are short ASCII that needs no escape, and two overlapping loads cover
+// it. Writes it in quotes, 18 bytes at most, and gives the end; or NULL for any other text.
+ALWAYS_INLINE char *escape_put_short_string(char *at, struct slice text) {
     const uint8_t *data = text.data;
     size_t length = text.length;
-    uint64_t head;
-    uint64_t tail;
+    uint64_t head, tail;
     if (length > 16 || length == 0)
-        return escape_put_any(at, text, has_high);
+        return NULL;
+    *at++ = '"';
     if (length >= 8) {
         memcpy(&head, data, 8);
         memcpy(&tail, data + length - 8, 8);
@@ -64,8 +64,8 @@ static inline __attribute__((always_inline)) char *escape_put(char *at, struct s
         uint64_t little = htole64(head);
         memcpy(at, &little, 4);
     }
-    if (escape_find_special(head) | escape_find_special(tail))
-        return escape_put_portable(at, text, has_high);
-    *has_high |= ((head | tail) & EACH_BYTE(0x80)) != 0;
-    return at + length;
+    at[length] = '"';
+    bool is_plain = !(escape_find_special(head) | escape_find_special(tail) |
+                      ((head | tail) & EACH_BYTE(0x80)));
+    return is_plain ? at + length + 1 : NULL;
 }

@@ -8,26 +8,24 @@
 
 #include <math.h>
 
-#define HOT static inline __attribute__((always_inline))
-
-HOT size_t width_of(uint8_t tag) {
+ALWAYS_INLINE size_t width_of(uint8_t tag) {
     return tag == TAG_LARGE_OBJECT || tag == TAG_LARGE_ARRAY ? 4 : 2;
 }
 
-HOT size_t load_offset(const uint8_t *data, size_t width) {
+ALWAYS_INLINE size_t load_offset(const uint8_t *data, size_t width) {
     return width == 2 ? load_little(data, 2) : load_little(data, 4);
 }
 
-HOT size_t entries_start(const struct json_binary *container, size_t width) {
+ALWAYS_INLINE size_t entries_start(const struct json_binary *container, size_t width) {
     size_t key_count = container->type == BINARY_JSON_OBJECT ? container->count : 0;
     return 2 * width + key_count * (width + 2);
 }
 
-HOT size_t header_bytes(const struct json_binary *container, size_t width) {
+ALWAYS_INLINE size_t header_bytes(const struct json_binary *container, size_t width) {
     return entries_start(container, width) + container->count * (1 + width);
 }
 
-HOT bool read_container(struct json_binary *value, struct slice data) {
+ALWAYS_INLINE bool read_container(struct json_binary *value, struct slice data) {
     size_t width = width_of(value->tag);
     if (data.length < 2 * width)
         return false;
@@ -39,7 +37,7 @@ HOT bool read_container(struct json_binary *value, struct slice data) {
 }
 
 // The length comes first, seven bits to a byte, lowest first.
-HOT bool read_sized(struct json_binary *value, struct cursor *cursor) {
+ALWAYS_INLINE bool read_sized(struct json_binary *value, struct cursor *cursor) {
     uint64_t length = 0;
     for (unsigned shift = 0; shift < 35; shift += 7) {
         uint8_t byte = cursor_byte(cursor);
@@ -52,7 +50,7 @@ HOT bool read_sized(struct json_binary *value, struct cursor *cursor) {
     return false;
 }
 
-HOT bool read_integer(struct json_binary *value, struct cursor *cursor, size_t width) {
+ALWAYS_INLINE bool read_integer(struct json_binary *value, struct cursor *cursor, size_t width) {
     bool is_signed = (value->tag - TAG_INT16) % 2 == 0;
     struct slice bytes = cursor_take(cursor, width);
     if (cursor->failed)
@@ -62,7 +60,7 @@ HOT bool read_integer(struct json_binary *value, struct cursor *cursor, size_t w
     return true;
 }
 
-HOT bool read_scalar(struct json_binary *value, struct cursor *cursor) {
+ALWAYS_INLINE bool read_scalar(struct json_binary *value, struct cursor *cursor) {
     switch (value->tag) {
     case TAG_LITERAL:
         value->type = (enum json_binary_type)cursor_byte(cursor); // the same three numbers
@@ -93,7 +91,7 @@ HOT bool read_scalar(struct json_binary *value, struct cursor *cursor) {
 }
 
 // `data` starts with the value's data and may go on beyond it.
-HOT bool read_value(struct json_binary *value, uint8_t tag, struct slice data) {
+ALWAYS_INLINE bool read_value(struct json_binary *value, uint8_t tag, struct slice data) {
     *value = (struct json_binary){.tag = tag, .stored = data};
     if (tag <= TAG_LARGE_ARRAY)
         return read_container(value, data);
@@ -110,7 +108,7 @@ bool json_binary_open(struct json_binary *root, struct slice document) {
     return read_value(root, document.data[0], slice_of(document.data + 1, document.length - 1));
 }
 
-HOT bool read_key(struct slice *key, const struct json_binary *object, size_t index) {
+ALWAYS_INLINE bool read_key(struct slice *key, const struct json_binary *object, size_t index) {
     size_t width = width_of(object->tag);
     const uint8_t *entry = object->stored.data + 2 * width + index * (width + 2);
     size_t offset = load_offset(entry, width);
@@ -121,8 +119,8 @@ HOT bool read_key(struct slice *key, const struct json_binary *object, size_t in
     return true;
 }
 
-HOT bool read_element(struct json_binary *element, const struct json_binary *container,
-                      size_t index) {
+ALWAYS_INLINE bool read_element(struct json_binary *element, const struct json_binary *container,
+                                size_t index) {
     size_t width = width_of(container->tag);
     struct slice whole = container->stored;
     const uint8_t *entry = whole.data + entries_start(container, width) + index * (1 + width);

@@ -37,20 +37,16 @@ bool json_add_escaped(struct buffer *out, struct slice utf8) {
     return false;
 }
 
-// Writes a short string optimistically: the caller commits it, if the bytes turn out to be right.
-static inline __attribute__((always_inline)) char *put_quoted(struct buffer *out, struct slice text,
-                                                              bool *has_high) {
-    char *at = buffer_reserve(out, text.length * ESCAPE_MAX_BYTES + 2);
-    *at = '"';
-    at = escape_put(at + 1, text, has_high);
-    *at = '"';
-    return at + 1;
-}
-
 bool json_add_string(struct buffer *out, struct slice utf8) {
     if (utf8.length <= PIECE_BYTES) {
+        char *at = buffer_reserve(out, utf8.length * ESCAPE_MAX_BYTES + 2);
+        char *end = escape_put_short_string(at, utf8);
         bool has_high = false;
-        char *end = put_quoted(out, utf8, &has_high);
+        if (!end) {
+            *at = '"';
+            end = escape_put_any(at + 1, utf8, &has_high);
+            *end++ = '"';
+        }
         if (!has_high || utf8_is_valid(utf8)) {
             buffer_commit(out, end);
             return true;

@@ -5,8 +5,6 @@
 
 #include "decoder/value/digits.h"
 
-#define HOT static inline __attribute__((always_inline))
-
 enum {
     TEXT_BYTES = 40,
     MAX_SCALE = 6,
@@ -18,7 +16,7 @@ enum {
 static const uint32_t MICROSECONDS_PER_UNIT[] = {0, 10000, 100, 1}; // by bytes of fraction
 
 // Counts in years that start in March, which puts the leap day last.
-HOT void set_date(struct temporal *temporal, uint32_t epoch_days) {
+ALWAYS_INLINE void set_date(struct temporal *temporal, uint32_t epoch_days) {
     uint32_t quarter_days = 4 * (epoch_days + DAYS_FROM_MARCH_0000_TO_EPOCH) + 3;
     uint32_t in_century = quarter_days % DAYS_PER_400_YEARS | 3;
     uint32_t day_of_year = in_century % 1461 / 4;
@@ -28,7 +26,7 @@ HOT void set_date(struct temporal *temporal, uint32_t epoch_days) {
     temporal->day = day_of_year - (153 * month + 2) / 5 + 1;
 }
 
-HOT void set_instant(struct temporal *temporal, uint64_t epoch_s) {
+ALWAYS_INLINE void set_instant(struct temporal *temporal, uint64_t epoch_s) {
     uint32_t second_of_day = (uint32_t)(epoch_s % SECONDS_PER_DAY);
     set_date(temporal, (uint32_t)(epoch_s / SECONDS_PER_DAY));
     temporal->hour = second_of_day / 3600;
@@ -45,7 +43,7 @@ struct temporal temporal_of_epoch(uint64_t epoch_us) {
     return temporal;
 }
 
-HOT bool set_fields(struct temporal *temporal, bool is_time, uint64_t fields) {
+ALWAYS_INLINE bool set_fields(struct temporal *temporal, bool is_time, uint64_t fields) {
     temporal->second = fields & 63;
     temporal->minute = fields >> 6 & 63;
     if (temporal->second > 59 || temporal->minute > 59 || temporal->microsecond > 999999)
@@ -68,14 +66,14 @@ bool temporal_unpack_number(struct temporal *temporal, enum column_kind kind, in
     return set_fields(temporal, kind == COLUMN_TIME, magnitude >> 24);
 }
 
-HOT uint32_t load_fraction(const uint8_t *data, unsigned width) {
+ALWAYS_INLINE uint32_t load_fraction(const uint8_t *data, unsigned width) {
     return (uint32_t)(width == 0   ? 0
                       : width == 1 ? load_big(data, 1)
                       : width == 2 ? load_big(data, 2)
                                    : load_big(data, 2) << 8 | data[2]);
 }
 
-HOT bool unpack_date(struct temporal *temporal, const uint8_t *data) {
+ALWAYS_INLINE bool unpack_date(struct temporal *temporal, const uint8_t *data) {
     uint32_t fields = (uint32_t)load_little(data, 2) | (uint32_t)data[2] << 16;
     temporal->day = fields & 31;
     temporal->month = fields >> 5 & 15;
@@ -84,7 +82,7 @@ HOT bool unpack_date(struct temporal *temporal, const uint8_t *data) {
 }
 
 // Negating a TIME borrows across the point, so its two parts are one number.
-HOT bool unpack_time(struct temporal *temporal, const uint8_t *data, unsigned width) {
+ALWAYS_INLINE bool unpack_time(struct temporal *temporal, const uint8_t *data, unsigned width) {
     int64_t whole = (int64_t)load_fraction(data, 3) - 0x800000;
     int64_t number = whole * (1 << 8 * width) + load_fraction(data + 3, width);
     uint64_t magnitude = (uint64_t)(number < 0 ? -number : number);
@@ -93,22 +91,23 @@ HOT bool unpack_time(struct temporal *temporal, const uint8_t *data, unsigned wi
     return set_fields(temporal, true, magnitude >> 8 * width);
 }
 
-HOT bool unpack(struct temporal *temporal, const struct column *column, struct slice bytes) {
+ALWAYS_INLINE bool unpack(struct temporal *temporal, enum column_kind kind, unsigned scale,
+                          struct slice bytes) {
     *temporal = (struct temporal){0};
-    unsigned width = (column->scale + 1U) / 2;
-    if (column->kind == COLUMN_DATE)
+    unsigned width = (scale + 1U) / 2;
+    if (kind == COLUMN_DATE)
         return bytes.length == 3 && unpack_date(temporal, bytes.data);
-    if (column->scale > MAX_SCALE)
+    if (scale > MAX_SCALE)
         return false;
-    if (column->kind == COLUMN_TIME)
+    if (kind == COLUMN_TIME)
         return bytes.length == 3 + width && unpack_time(temporal, bytes.data, width);
-    size_t whole_bytes = column->kind == COLUMN_DATETIME ? 5 : 4;
+    size_t whole_bytes = kind == COLUMN_DATETIME ? 5 : 4;
     if (bytes.length != whole_bytes + width)
         return false;
     uint64_t first = load_big(bytes.data, 4);
     temporal->microsecond =
         load_fraction(bytes.data + whole_bytes, width) * MICROSECONDS_PER_UNIT[width];
-    if (column->kind == COLUMN_DATETIME)
+    if (kind == COLUMN_DATETIME)
         return set_fields(temporal, false, (first ^ 0x80000000) << 8 | bytes.data[4]);
     if (first != 0)
         set_instant(temporal, first);
@@ -118,17 +117,17 @@ HOT bool unpack(struct temporal *temporal, const struct column *column, struct s
 }
 
 bool temporal_unpack(struct temporal *temporal, const struct column *column, struct slice bytes) {
-    return unpack(temporal, column, bytes);
+    return unpack(temporal, column->kind, column->scale, bytes);
 }
 
-HOT char *put_field(char *at, char separator, uint32_t number) {
+ALWAYS_INLINE char *put_field(char *at, char separator, uint32_t number) {
     at[0] = separator;
     memcpy(at + 1, DIGIT_QUADS[number] + 2, 2);
     return at + 3;
 }
 
-HOT char *put_text(char *at, const struct temporal *temporal, enum column_kind kind, unsigned scale,
-                   char date_separator) {
+ALWAYS_INLINE char *put_text(char *at, const struct temporal *temporal, enum column_kind kind,
+                             unsigned scale, char date_separator) {
     if (kind == COLUMN_TIME) {
         *at = '-';
         unsigned hour_digits = 2U + (temporal->hour > 99) + (temporal->hour > 999);
@@ -159,20 +158,28 @@ void temporal_add_utc(struct buffer *out, const struct temporal *temporal, unsig
     buffer_commit(out, at);
 }
 
-bool temporal_add_json(struct buffer *out, const struct column *column, struct slice bytes) {
+ALWAYS_INLINE char *put_json(char *at, enum column_kind kind, unsigned scale, struct slice bytes) {
     struct temporal temporal;
-    if (!unpack(&temporal, column, bytes))
-        return false;
-    enum column_kind kind = column->kind;
-    unsigned scale = column->scale;
-    char *at = buffer_reserve(out, TEXT_BYTES);
+    if (!unpack(&temporal, kind, scale, bytes))
+        return NULL;
     *at++ = '"';
     at = put_text(at, &temporal, kind, scale, kind == COLUMN_TIMESTAMP ? 'T' : ' ');
-    *at = 'Z';
-    at += kind == COLUMN_TIMESTAMP;
-    *at++ = '"';
-    buffer_commit(out, at);
-    return true;
+    return buffer_put_text(at, kind == COLUMN_TIMESTAMP ? "Z\"" : "\"");
+}
+
+char *temporal_put_datetime(char *at, unsigned scale, struct slice bytes) {
+    return put_json(at, COLUMN_DATETIME, scale, bytes);
+}
+
+char *temporal_put_timestamp(char *at, unsigned scale, struct slice bytes) {
+    return put_json(at, COLUMN_TIMESTAMP, scale, bytes);
+}
+
+bool temporal_add_json(struct buffer *out, const struct column *column, struct slice bytes) {
+    char *end = put_json(buffer_reserve(out, TEXT_BYTES), column->kind, column->scale, bytes);
+    if (end)
+        buffer_commit(out, end);
+    return end;
 }
 
 bool temporal_is_real_date(const struct temporal *temporal) {

@@ -38,3 +38,6 @@ int64_t temporal_time_us(const struct temporal *temporal);
 // Appends the quoted text of the `json` format. Returns false as temporal_unpack does.
 MUST_CHECK bool temporal_add_json(struct buffer *out, const struct column *column,
                                   struct slice bytes);
+// The same into 40 bytes of reserved room. They give the end, or NULL.
+char *temporal_put_datetime(char *at, unsigned scale, struct slice bytes);
+char *temporal_put_timestamp(char *at, unsigned scale, struct slice bytes);

@@ -19,7 +19,7 @@ typedef enum value_outcome renderer(struct buffer *out, const struct column *col
 
 static enum value_outcome add_integer(struct buffer *out, const struct column *column,
                                       struct slice bytes) {
-    buffer_commit(out, value_put_integer(buffer_reserve(out, DIGITS_NUMBER_BYTES), column, bytes));
+    buffer_commit(out, number_put_integer(buffer_reserve(out, DIGITS_NUMBER_BYTES), column, bytes));
     return VALUE_EXACT;
 }
 

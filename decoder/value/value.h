@@ -13,12 +13,6 @@ enum value_outcome {
     VALUE_DAMAGED,    // no server stores these bytes; what was appended is meaningless
 };
 
-// The commonest type, for a caller that has reserved DIGITS_NUMBER_BYTES. Gives the text's end.
-static inline char *value_put_integer(char *at, const struct column *column, struct slice bytes) {
-    return column->is_unsigned ? digits_put_unsigned(at, number_unsigned(bytes))
-                               : digits_put_signed(at, number_signed(bytes));
-}
-
 // `bytes` must have the column's size where the column has no length prefix.
 MUST_CHECK enum value_outcome value_add_json(struct buffer *out, const struct column *column,
                                              struct slice bytes);
