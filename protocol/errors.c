@@ -16,7 +16,7 @@ static const struct meaning {
      "REPLICATION SLAVE."},
     {1129, FAULT_USAGE, "Run on the server: TRUNCATE performance_schema.host_cache."},
     {1130, FAULT_USAGE, "Create the account for this host."},
-    {1142, FAULT_USAGE, GRANTS},
+    {SERVER_TABLE_DENIED, FAULT_USAGE, GRANTS},
     {SERVER_COLUMN_DENIED, FAULT_USAGE, GRANTS},
     {1227, FAULT_USAGE, GRANTS},
     {SERVER_CANNOT_SEND_LOG, FAULT_DATA, ""},

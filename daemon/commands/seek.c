@@ -1,6 +1,7 @@
 #include "daemon/commands/commands.h"
 #include "daemon/commands/report.h"
 #include "daemon/sinks/sink.h"
+#include "daemon/snapshot/copies.h"
 #include "daemon/source/locate.h"
 #include "daemon/source/scan.h"
 #include "daemon/state/state.h"
@@ -48,6 +49,11 @@ static bool bind_output(struct seeking *seeking, struct fault *fault) {
         return fail_hint(fault, "For example: --start earliest, or --start-position FILE:POS.");
     }
     checkpoint_bind(checkpoint, output, format->name);
+    if (!is_same && copies_has_any(checkpoint->copies)) {
+        json_decref(checkpoint->copies);
+        checkpoint->copies = NULL;
+        buffer_add_text(&seeking->account, "forgets  all snapshots, which the old output has\n");
+    }
     return true;
 }
 

@@ -176,6 +176,10 @@ void options_free(struct options *options) {
     text_list_free(&options->kafka_settings);
 }
 
+bool options_have_masks(const struct options *options) {
+    return options->excluded_columns.count || options->hashed_columns.count;
+}
+
 bool options_have_stop(const struct options *options) {
     const struct stop *stop = &options->stop;
     return stop->at_end || stop->position.offset || stop->gtids.run_count || stop->time_us;

@@ -114,5 +114,6 @@ MUST_CHECK enum options_result options_load(struct options *options, int argc, c
 void options_free(struct options *options);
 
 bool options_have_stop(const struct options *options);
+bool options_have_masks(const struct options *options);
 // Borrows its strings from `options`.
 struct endpoint options_endpoint(const struct options *options, size_t host_index, int cancel_fd);

@@ -77,7 +77,7 @@ const struct setting settings[] = {
     {.heading = "Replica",
      .name = "server-id", .argument = "ID", FIELD(NUMBER, server_id), RANGE(1, UINT32_MAX),
      .commands = FOLLOWING, .daemon_only = true,
-     .help = "The id to register with; otherwise a random one, kept in the state"},
+     .help = "The id to register with; otherwise the one in the state, or a random one"},
     {.name = "report-host", .argument = "NAME", FIELD(TEXT, report_host), .commands = FOLLOWING,
      .help = "The name to show in SHOW REPLICAS"},
     {.name = "heartbeat", .argument = "SECONDS", FIELD(DURATION, heartbeat_ms), RANGE(10, 3600000),

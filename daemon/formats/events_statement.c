@@ -8,10 +8,6 @@
 
 #define MASKED "(withheld: columns are masked)"
 
-static bool is_masking(const struct options *options) {
-    return options->excluded_columns.count || options->hashed_columns.count;
-}
-
 static enum statement_kind kind_of(const struct query *query, const struct charset *charset) {
     // As the newest server would read it, so that no versioned comment is passed over.
     struct sql_text text = {.sql = query->sql,
@@ -35,7 +31,7 @@ static void add_sql(const struct event_info *out, const struct query *query) {
     enum statement_kind kind = is_frame ? STATEMENT_DDL : kind_of(query, charset);
     if (kind == STATEMENT_ACCOUNT && !out->options->account_statements)
         buffer_add_text(out->info, "(withheld: --account-statements shows it)");
-    else if (kind == STATEMENT_WRITE && is_masking(out->options))
+    else if ((kind == STATEMENT_WRITE || query_holds_histogram(query)) && options_have_masks(out->options))
         buffer_add_text(out->info, MASKED);
     else if (charset_is_utf8(charset))
         buffer_add_slice(out->info, query->sql);
@@ -81,8 +77,8 @@ static bool describe_variable(const struct event_info *out, const struct event *
     buffer_add_char(out->info, '@');
     quote_add(out->info, '`', variable.name);
     buffer_add_char(out->info, '=');
-    if (is_masking(out->options) || variable.kind == VARIABLE_NULL) {
-        buffer_add_text(out->info, is_masking(out->options) ? MASKED : "NULL");
+    if (options_have_masks(out->options) || variable.kind == VARIABLE_NULL) {
+        buffer_add_text(out->info, options_have_masks(out->options) ? MASKED : "NULL");
         return true;
     }
     if (variable.kind == VARIABLE_STRING) {
@@ -101,7 +97,7 @@ static bool describe_variable(const struct event_info *out, const struct event *
 static bool describe_numbers(const struct event_info *out, const struct event *event) {
     struct query_context context = {0};
     bool is_whole = query_context_add(&context, event);
-    if (is_masking(out->options))
+    if (options_have_masks(out->options))
         buffer_add_text(out->info, MASKED);
     else if (context.has_rand_seeds)
         buffer_printf(out->info, "rand_seed1=%" PRIu64 ",rand_seed2=%" PRIu64,
@@ -139,7 +135,7 @@ bool event_describe_statement(const struct event_info *out, const struct event *
     case EVENT_ROWS_QUERY:
         buffer_add_text(out->info, "# ");
         buffer_add_slice(out->info,
-                         is_masking(out->options) ? slice_of_text(MASKED) : rows_query_text(event));
+                         options_have_masks(out->options) ? slice_of_text(MASKED) : rows_query_text(event));
         return true;
     default:
         return true;

@@ -6,8 +6,7 @@ static void add_header(struct renderer *renderer) {
     buffer_add_text(
         out, "-- binlogd: logged changes, oldest first. Run with: mysql --binary-mode --comments\n"
              "-- Triggers fire for the row changes below, which already include their work.\n");
-    const struct options *options = renderer->options;
-    if (options->excluded_columns.count > 0 || options->hashed_columns.count > 0)
+    if (options_have_masks(renderer->options))
         buffer_add_text(out, "-- Some columns are left out or hashed: this feeds a masked copy, "
                              "and restores nothing.\n");
     script_add_session(out);

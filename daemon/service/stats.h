@@ -41,6 +41,13 @@ struct stats {
     struct standing standing; // under `lock`
 };
 
+static inline struct standing stats_standing(struct stats *stats) {
+    pthread_mutex_lock(&stats->lock);
+    struct standing standing = stats->standing;
+    pthread_mutex_unlock(&stats->lock);
+    return standing;
+}
+
 static inline void stats_publish(struct stats *stats, const struct standing *standing) {
     pthread_mutex_lock(&stats->lock);
     stats->standing = *standing;

@@ -50,9 +50,7 @@ static void make_valid(char *text) {
 }
 
 static void copy_stats(struct vitals *vitals, struct stats *stats) {
-    pthread_mutex_lock(&stats->lock);
-    vitals->standing = stats->standing;
-    pthread_mutex_unlock(&stats->lock);
+    vitals->standing = stats_standing(stats);
     make_valid(vitals->standing.source);
     make_valid(vitals->standing.position.file);
     make_valid(vitals->standing.snapshot_table);
@@ -113,7 +111,7 @@ static void update_health(struct vitals *vitals, bool is_writing, uint64_t heard
     vitals->was_connected |= standing->is_connected;
     uint64_t patience_ms = 3 * (uint64_t)vitals->heartbeat_ms;
     uint64_t overdue_ms = excess(now_ms - vitals->active_ms, patience_ms);
-    // A snapshot's query may wait for a metadata lock as long as the server lets it.
+    // A snapshot's query may be slow to give its first row, and has a timeout of its own.
     vitals->is_hung = overdue_ms > HUNG_MS && !standing->snapshot_table[0];
 
     if (vitals->output_wait_s * 1000 > (double)MAX(HELD_UP_MS, MIN(patience_ms, STALL_MAX_MS)))

@@ -148,7 +148,7 @@ static bool is_moved(const struct cell *old_key, const struct cell *new_key, siz
     return false;
 }
 
-void chunk_note_rows(struct chunk *chunk, const struct copied_table *table, bool is_waiting,
+bool chunk_note_rows(struct chunk *chunk, const struct copied_table *table, bool is_waiting,
                      const struct plan *plan, const struct rows *rows, uint64_t count,
                      json_t *retries) {
     const struct table_shape *shape = &plan->table.shape;
@@ -157,11 +157,12 @@ void chunk_note_rows(struct chunk *chunk, const struct copied_table *table, bool
         has_after && (rows->after.count < shape->column_count ||
                       (rows->has_json_diffs && rows->before.count < shape->column_count));
     size_t columns[MAX_KEY_PARTS], parts = table->key_count;
-    if (!(is_waiting && !chunk->is_spoiled) && !(is_partial && has_before))
-        return;
+    bool may_need_retry = is_partial && has_before;
+    if (!(is_waiting && !chunk->is_spoiled) && !may_need_retry)
+        return true;
     if (!find_key_columns(table, shape, columns)) {
         chunk->is_spoiled = true;
-        return;
+        return !may_need_retry;
     }
     struct cell *before = room_for_cells(chunk, 2 * shape->column_count);
     struct cell *after = before + shape->column_count;
@@ -171,15 +172,16 @@ void chunk_note_rows(struct chunk *chunk, const struct copied_table *table, bool
         if ((has_before && !pick_key(old_key, columns, parts, before, NULL)) ||
             (has_after && !pick_key(new_key, columns, parts, after, has_before ? old_key : NULL))) {
             chunk->is_spoiled = true;
-            continue;
+            return !may_need_retry;
         }
-        if (is_partial && has_before && is_moved(old_key, new_key, parts))
+        if (may_need_retry && is_moved(old_key, new_key, parts))
             add_retry(retries, table, new_key);
         if (is_waiting && !chunk->is_spoiled && has_before)
             touch(chunk, old_key, parts, false);
         if (is_waiting && !chunk->is_spoiled && has_after)
             touch(chunk, new_key, parts, is_partial);
     }
+    return true;
 }
 
 // The head of a Write_rows_v1 event that holds every column.

@@ -29,8 +29,8 @@ void chunk_add_cursor(struct chunk *chunk, const struct copied_table *table, str
 
 // Takes note of streamed rows of the table, which count for the chunk only if `is_waiting`. Where
 // a row has moved to another key and the stream lacks part of it, a condition for that key is
-// appended to `retries`.
-void chunk_note_rows(struct chunk *chunk, const struct copied_table *table, bool is_waiting,
+// appended to `retries`. False where that may have happened, and the key cannot be told.
+bool chunk_note_rows(struct chunk *chunk, const struct copied_table *table, bool is_waiting,
                      const struct plan *plan, const struct rows *rows, uint64_t count,
                      json_t *retries);
 

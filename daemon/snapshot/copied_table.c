@@ -94,6 +94,25 @@ static void add_table_name(struct buffer *out, const struct table *table) {
     quote_add_name(out, table->name);
 }
 
+static bool ask_of_table(struct describing *describing, struct sql *sql, const char *before,
+                         const char *after, sql_row_handler *handler, struct fault *fault) {
+    struct buffer query = {0};
+    buffer_add_text(&query, before);
+    add_table_name(&query, &describing->table->plan.table);
+    buffer_add_text(&query, after);
+    bool is_answered = sql_query(sql, buffer_text(&query), handler, describing, fault);
+    buffer_free(&query);
+    return is_answered;
+}
+
+// information_schema leaves out the columns that the account may not see, and the last ones leave
+// no gap. The server refuses the first query if a visible one is hidden, and the second if the
+// account has only grants on columns.
+static bool check_grants(struct describing *describing, struct sql *sql, struct fault *fault) {
+    return ask_of_table(describing, sql, "SELECT * FROM ", " LIMIT 0", NULL, fault) &&
+           ask_of_table(describing, sql, "SHOW CREATE TABLE ", "", NULL, fault);
+}
+
 static bool read_details(struct describing *describing, struct sql *sql, struct fault *fault) {
     struct copied_table *table = describing->table;
     const struct table *stored = &table->plan.table;
@@ -103,11 +122,9 @@ static bool read_details(struct describing *describing, struct sql *sql, struct 
                     "character_octet_length, is_nullable, CONCAT_WS(' ', "
                     "HEX(column_type), collation_name) FROM information_schema.columns WHERE ");
     server_add_table_condition(&query, stored->db, stored->name);
-    bool is_read = sql_query(sql, buffer_text(&query), take_column, describing, fault);
-    query.length = 0;
-    buffer_add_text(&query, "SHOW KEYS FROM ");
-    add_table_name(&query, stored);
-    is_read = is_read && sql_query(sql, buffer_text(&query), take_key_part, describing, fault);
+    bool is_read = check_grants(describing, sql, fault) &&
+                   sql_query(sql, buffer_text(&query), take_column, describing, fault) &&
+                   ask_of_table(describing, sql, "SHOW KEYS FROM ", "", take_key_part, fault);
     query.length = 0;
     buffer_add_text(
         &query, "SELECT CONCAT_WS(' ', table_rows, engine) FROM information_schema.tables WHERE ");

@@ -23,7 +23,7 @@ struct copied_table {
 };
 
 // A table that is not there is a fault with SERVER_UNKNOWN_TABLE, and one that is there in part,
-// with SERVER_COLUMN_DENIED.
+// with SERVER_COLUMN_DENIED or SERVER_TABLE_DENIED.
 MUST_CHECK bool copied_table_describe(struct copied_table *table, struct upstream *upstream,
                                       const struct planning *planning, const char *db,
                                       const char *name, struct fault *fault);

@@ -12,7 +12,6 @@
 #include "daemon/system/clock.h"
 #include "daemon/system/log.h"
 #include "decoder/base/memory.h"
-#include "protocol/errors.h"
 
 #include <sys/param.h>
 
@@ -125,13 +124,13 @@ static bool close_window(struct copier *copier, const struct position *reached,
                          struct fault *fault) {
     struct chunk *chunk = &copier->chunk;
     copier->is_waiting = false;
-    if (!chunk->is_spoiled && copier->absence == SERVER_COLUMN_DENIED) {
+    if (!chunk->is_spoiled && copier->obstacle == OBSTACLE_DENIED) {
         fault_set(fault, FAULT_USAGE,
                   "cannot copy \"%s.%s\": the account does not see all its columns",
                   current_text(copier, "db"), current_text(copier, "table"));
         return fail_hint(fault, "Grant SELECT on the whole table, or leave it out with --exclude.");
     }
-    if (!chunk->is_spoiled && copier->absence) {
+    if (!chunk->is_spoiled && copier->obstacle == OBSTACLE_MISSING) {
         finish_table(copier, false);
         return true;
     }

@@ -6,6 +6,9 @@
 #include "daemon/snapshot/copier.h"
 #include "daemon/snapshot/copies.h"
 
+// What kept a chunk from being read.
+enum obstacle { OBSTACLE_NONE, OBSTACLE_MISSING, OBSTACLE_DENIED, OBSTACLE_CHANGING };
+
 struct copier {
     struct pipeline *pipeline;
     const struct options *options;
@@ -21,7 +24,7 @@ struct copier {
 
     // While a chunk waits.
     bool is_waiting, is_last;
-    unsigned absence; // the server's error if the table, or some of it, was not there; else 0
+    enum obstacle obstacle;
     bool is_checking; // the rows have gone out, and hold only if nothing changed them meanwhile
     struct position high;
     size_t retry_count; // of the conditions that it was read for

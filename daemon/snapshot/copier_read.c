@@ -93,66 +93,90 @@ static bool read_rows(struct copier *copier, struct fault *fault) {
            select_chunk(copier, fault);
 }
 
-// These come of DDL, which the stream has yet to reach.
-static bool is_from_ddl(const struct fault *fault) {
-    unsigned code = fault->server_code;
-    return code == SERVER_UNKNOWN_TABLE || code == SERVER_UNKNOWN_DATABASE ||
-           code == SERVER_UNKNOWN_COLUMN || code == SERVER_TABLE_CHANGED ||
-           code == SERVER_LOCK_TIMEOUT || code == SERVER_COLUMN_DENIED;
+// These may come of DDL that the stream has yet to reach, and so count only once it has.
+static enum obstacle obstacle_of(const struct fault *fault) {
+    switch (fault->server_code) {
+    case SERVER_UNKNOWN_TABLE:
+    case SERVER_UNKNOWN_DATABASE:
+        return OBSTACLE_MISSING;
+    case SERVER_TABLE_DENIED:
+    case SERVER_COLUMN_DENIED:
+        return OBSTACLE_DENIED;
+    case SERVER_UNKNOWN_COLUMN:
+    case SERVER_TABLE_CHANGED:
+    case SERVER_LOCK_TIMEOUT:
+        return OBSTACLE_CHANGING;
+    default:
+        return OBSTACLE_NONE;
+    }
 }
 
 bool copier_read_chunk(struct copier *copier, struct fault *fault) {
     struct upstream *upstream = copier->upstream;
     chunk_clear(&copier->chunk);
-    copier->absence = 0;
+    copier->obstacle = OBSTACLE_NONE;
     copier->is_checking = false;
     copier->retry_count = 0;
     if (!upstream_wake(upstream, fault) ||
         (!copier->table.key_count && !sql_query(upstream->sql, "ROLLBACK", NULL, NULL, fault)))
         return false;
     if (!read_rows(copier, fault)) {
-        if (!is_from_ddl(fault))
+        if (!(copier->obstacle = obstacle_of(fault)))
             return fail_at(fault, "cannot copy \"%s.%s\"", current_text(copier, "db"),
                            current_text(copier, "table"));
         copier->is_waiting = copier->is_stale = true;
-        copier->chunk.is_spoiled = fault->server_code == SERVER_UNKNOWN_COLUMN ||
-                                   fault->server_code == SERVER_TABLE_CHANGED ||
-                                   fault->server_code == SERVER_LOCK_TIMEOUT;
-        copier->absence = fault->server_code;
+        copier->chunk.is_spoiled = copier->obstacle == OBSTACLE_CHANGING;
     }
     return server_read_log_end(upstream->sql, &upstream->facts, &copier->high, fault);
+}
+
+struct unkeyed_pass {
+    struct copier *copier;
+    bool has_begun;
+};
+
+static bool begin_once(struct unkeyed_pass *pass, struct fault *fault) {
+    return pass->has_begun || (pass->has_begun = copier_begin_table(pass->copier, fault));
+}
+
+// The stream's loop stands still meanwhile, so this does its reporting too.
+static void report_progress(struct copier *copier) {
+    struct stats *stats = &copier->pipeline->service->stats;
+    struct standing standing = stats_standing(stats);
+    copier_describe(copier, &standing);
+    stats_publish(stats, &standing);
+    stats->heard_ms = clock_steady_ms();
 }
 
 static bool take_unkeyed_row(void *context, const struct slice *fields, size_t count,
                              struct fault *fault) {
     (void)count;
-    struct copier *copier = context;
-    struct service *service = copier->pipeline->service;
-    if (!copier->is_last && !copier_begin_table(copier, fault))
+    struct unkeyed_pass *pass = context;
+    struct copier *copier = pass->copier;
+    if (!begin_once(pass, fault))
         return false;
-    copier->is_last = true;
     chunk_add_row(&copier->chunk, &copier->table, fields);
     if (!is_full(copier) && copier->chunk.row_count < row_limit(copier))
         return true;
     if (!copier_send_chunk(copier, fault))
         return false;
     chunk_clear(&copier->chunk);
-    service->stats.heard_ms = clock_steady_ms();
+    report_progress(copier);
+    if (copier->options->snapshot_rows_per_second && // so that no row waits out the pause
+        !output_drain(delivery_of(copier)->output, fault))
+        return false;
     uint64_t now_ms = clock_steady_ms();
     return clock_sleep(copier->due_ms > now_ms ? (int)(copier->due_ms - now_ms) : 0,
-                       service->stop_fd) ||
+                       copier->pipeline->service->stop_fd) ||
            fail(fault, FAULT_CANCELLED, "stopped");
 }
 
-// `is_last` says meanwhile whether the table has been begun.
 bool copier_send_unkeyed(struct copier *copier, struct fault *fault) {
     struct sql *sql = copier->upstream->sql;
-    copier->is_last = false;
-    copier->chunk_rows = UINT64_MAX;
-    if (!sql_query(sql, buffer_text(&copier->table.select), take_unkeyed_row, copier, fault))
-        return copier->is_stale = copier->chunk.is_spoiled = is_from_ddl(fault);
-    if (!copier->is_last && !copier_begin_table(copier, fault))
-        return false;
+    struct unkeyed_pass pass = {copier, false};
     copier->is_last = true;
-    return sql_query(sql, "ROLLBACK", NULL, NULL, fault);
+    copier->chunk_rows = UINT64_MAX;
+    if (!sql_query(sql, buffer_text(&copier->table.select), take_unkeyed_row, &pass, fault))
+        return copier->is_stale = copier->chunk.is_spoiled = obstacle_of(fault) != OBSTACLE_NONE;
+    return begin_once(&pass, fault) && sql_query(sql, "ROLLBACK", NULL, NULL, fault);
 }

@@ -40,9 +40,12 @@ static void note_rows(void *context, const struct plan *plan, const struct rows 
     struct copier *copier = context;
     if (!is_current(copier, plan->table.db, plan->table.name))
         return;
-    chunk_note_rows(&copier->chunk, &copier->table, copier->is_waiting, plan, rows, count,
-                    current_retries(copier));
-    if (json_array_size(current_retries(copier)) > RETRY_LIMIT)
+    bool has_keys = chunk_note_rows(&copier->chunk, &copier->table, copier->is_waiting, plan, rows,
+                                    count, current_retries(copier));
+    bool has_cursor = current_text(copier, "after") || json_object_get(copier->current, "is_at_end");
+    if (!has_keys && has_cursor)
+        copier_start_over(copier, "a partial row image lacks its key");
+    else if (json_array_size(current_retries(copier)) > RETRY_LIMIT)
         copier_start_over(copier, "too many keys changed under partial row images");
 }
 

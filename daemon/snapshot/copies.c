@@ -32,6 +32,10 @@ static void leave(json_t *copies, const char *db, const char *table) {
         json_object_del(copies, "current");
 }
 
+bool copies_has_any(const json_t *copies) {
+    return json_object_size(json_object_get(copies, "done")) || copies_left(copies);
+}
+
 bool copies_is_done(const json_t *copies, const char *db, const char *table) {
     return has(copies, "done", db, table);
 }

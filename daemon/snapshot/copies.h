@@ -13,6 +13,8 @@
 // the stream passes over their changes, so they would need copying again.
 json_t *copies_open(json_t *copies, const struct options *options, bool folds_names);
 
+// Whether a table is done or wanted. `copies` may be NULL.
+bool copies_has_any(const json_t *copies);
 bool copies_is_done(const json_t *copies, const char *db, const char *table);
 bool copies_is_wanted(const json_t *copies, const char *db, const char *table);
 // If it is the current one, it starts over.

@@ -114,7 +114,7 @@ static bool open_dump(struct follower *follower, bool goes_by_gtid, struct fault
     struct session *session = follower->session;
     const struct checkpoint *checkpoint = &follower->pipeline->checkpoint;
     const struct bookmark *bookmark = &checkpoint->bookmark;
-    uint32_t server_id = session->service->options->server_id ?: checkpoint->server_id;
+    uint32_t server_id = checkpoint->server_id;
     struct gtid_set seen = {0};
     gtid_set_merge(&seen, &bookmark->gtids);
     gtid_set_subtract(&seen, &bookmark->ahead);
@@ -240,8 +240,11 @@ static void take_heartbeat(struct follower *follower) {
     feed->is_finished |= follower->standing.is_caught_up && feed->stop.time_us &&
                          clock_wall_us() + (uint64_t)follower->clock_offset_us >
                              feed->stop.time_us + COMMIT_MARGIN_US;
-    if (follower->standing.is_caught_up && !copier_is_busy(follower->copier))
+    if (follower->standing.is_caught_up && !copier_is_busy(follower->copier) &&
+        !feed->transaction.is_open) {
+        spool_free(&feed->transaction.work.events);
         output_rest(feed->delivery.output);
+    }
     follower->chores_ms = 0;
 }
 

@@ -21,7 +21,7 @@ static bool read_key(struct masking *masking, const struct options *options, str
 
 bool masking_open(struct masking **masking, const struct options *options, struct fault *fault) {
     *masking = NULL;
-    if (options->excluded_columns.count + options->hashed_columns.count == 0)
+    if (!options_have_masks(options))
         return true;
     struct masking *opened = memory_zeroed(1, sizeof *opened);
     if (!mask_rules_read(&opened->rules, options, fault) || !read_key(opened, options, fault)) {

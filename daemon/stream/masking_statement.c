@@ -17,19 +17,15 @@ static const struct table_name *destination(const struct statement *statement, s
     return &statement->tables[table];
 }
 
-static const char *db_of(const struct table_name *name) {
-    return name->db ? name->db : "";
-}
-
 static bool check_column_move(const struct mask_rules *rules, const struct name_move *move,
                               const struct table_name *from, const struct table_name *to,
                               struct fault *fault) {
-    if (!mask_rules_for_column(rules, db_of(from), from->table, move->from_column) ||
-        mask_rules_for_column(rules, db_of(to), to->table, move->to_column))
+    if (!mask_rules_for_column(rules, from->db, from->table, move->from_column) ||
+        mask_rules_for_column(rules, to->db, to->table, move->to_column))
         return true;
     fault_set(fault, FAULT_DATA,
               "the masked column \"%s.%s.%s\" is renamed to \"%s.%s.%s\", which is not masked",
-              db_of(from), from->table, move->from_column, db_of(to), to->table, move->to_column);
+              from->db, from->table, move->from_column, to->db, to->table, move->to_column);
     return fail_hint(fault,
                      "mask the new name and start again. To read rows from both before and after "
                      "the rename, give both names, each ending in *: '%s*' and '%s*'",
@@ -39,15 +35,15 @@ static bool check_column_move(const struct mask_rules *rules, const struct name_
 static bool check_table_move(const struct mask_rules *rules, const struct table_name *from,
                              const struct table_name *to, struct fault *fault) {
     const struct mask_rule *lost =
-        mask_rules_lost(rules, db_of(from), from->table, db_of(to), to->table);
+        mask_rules_lost(rules, from->db, from->table, to->db, to->table);
     if (!lost)
         return true;
     fault_set(fault, FAULT_DATA,
               "the masked table \"%s.%s\" goes on as \"%s.%s\", where %s \"%s\" does not hold",
-              db_of(from), from->table, db_of(to), to->table, mask_pattern_option(lost->pattern),
+              from->db, from->table, to->db, to->table, mask_pattern_option(lost->pattern),
               lost->pattern->text);
     return fail_hint(fault, "add %s '%s.%s.%s' and start again", mask_pattern_option(lost->pattern),
-                     db_of(to), to->table, lost->column);
+                     to->db, to->table, lost->column);
 }
 
 static bool check_moves(const struct mask_rules *rules, const struct statement *statement,
@@ -63,28 +59,22 @@ static bool check_moves(const struct mask_rules *rules, const struct statement *
     return true;
 }
 
-// ANALYZE TABLE ... USING DATA spells out a histogram, whose buckets are values of the column.
-static bool holds_histogram(struct slice sql) {
-    static const char MEMBER[] = "histogram-type";
-    return sql.length && memmem(sql.data, sql.length, MEMBER, sizeof MEMBER - 1);
-}
-
 static bool check_text(const struct mask_rules *rules, const struct logged_statement *statement,
                        struct fault *fault) {
     const struct statement *reading = &statement->reading;
     bool is_write = reading->kind == STATEMENT_WRITE;
-    if (!is_write && !holds_histogram(statement->query.sql))
+    if (!is_write && !query_holds_histogram(&statement->query))
         return true;
     const struct table_name *masked = NULL;
     for (size_t i = 0; i < reading->table_count && !masked; i++) {
-        if (mask_rules_for_table(rules, db_of(&reading->tables[i]), reading->tables[i].table))
+        if (mask_rules_for_table(rules, reading->tables[i].db, reading->tables[i].table))
             masked = &reading->tables[i];
     }
     if (masked)
         fault_set(fault, FAULT_DATA,
                   "a logged statement names the masked table \"%s.%s\", and its text may hold "
                   "masked values",
-                  db_of(masked), masked->table);
+                  masked->db, masked->table);
     else if (reading->opaque)
         fault_set(fault, FAULT_DATA,
                   "a logged statement may reach a masked table, and its text may hold masked "

@@ -12,7 +12,6 @@ enum {
     HAS_CHECKSUM = 1,
     IS_INNER = 2,
     WINDOW_BYTES = 512 << 10, // also the size of writes, once on disk
-    KEEP_BYTES = 2 << 20,
 };
 
 static bool write_out(struct spool *spool, struct slice bytes, struct fault *fault) {
@@ -34,7 +33,7 @@ static bool write_out(struct spool *spool, struct slice bytes, struct fault *fau
 
 bool spool_spill(struct spool *spool, struct fault *fault) {
     bool is_written = write_out(spool, buffer_slice(&spool->memory), fault);
-    buffer_reset(&spool->memory, KEEP_BYTES);
+    buffer_reset(&spool->memory, 2 * WINDOW_BYTES);
     return is_written;
 }
 
@@ -54,7 +53,7 @@ bool spool_add(struct spool *spool, const struct event *event, struct fault *fau
 }
 
 void spool_clear(struct spool *spool) {
-    buffer_reset(&spool->memory, KEEP_BYTES);
+    spool->memory.length = 0;
     if (!spool->file_bytes)
         return;
     close(spool->fd);

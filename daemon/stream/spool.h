@@ -24,6 +24,7 @@ struct spool {
 MUST_CHECK bool spool_add(struct spool *spool, const struct event *event, struct fault *fault);
 // Moves all of it to disk.
 MUST_CHECK bool spool_spill(struct spool *spool, struct fault *fault);
+// Both leave an empty spool. Clearing keeps the memory, which is slow to get anew.
 void spool_clear(struct spool *spool);
 void spool_free(struct spool *spool);
 

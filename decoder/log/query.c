@@ -131,6 +131,12 @@ bool query_parse(struct query *query, const struct event *event) {
            query->file_clause_end <= query->sql.length && query->duplicates <= LOAD_REPLACES;
 }
 
+bool query_holds_histogram(const struct query *query) {
+    static const char MEMBER[] = "histogram-type";
+    struct slice sql = query->sql;
+    return sql.length && memmem(sql.data, sql.length, MEMBER, sizeof MEMBER - 1);
+}
+
 bool user_variable_parse(struct user_variable *variable, const struct event *event) {
     enum { RESULT_STRING = 0, RESULT_REAL = 1, RESULT_INT = 2, RESULT_DECIMAL = 4 };
     struct cursor cursor = cursor_over(event->body);

@@ -59,6 +59,9 @@ static inline bool query_has(const struct query *query, enum query_setting setti
     return query->logged >> setting & 1;
 }
 
+// ANALYZE TABLE ... USING DATA spells out a histogram, whose buckets are values of the column.
+bool query_holds_histogram(const struct query *query);
+
 enum variable_kind {
     VARIABLE_NULL,
     VARIABLE_STRING,  // in `collation`

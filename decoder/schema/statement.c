@@ -62,7 +62,8 @@ static void take_list(struct lexer *lexer, struct statement *statement, enum act
 
 static void take_database(struct lexer *lexer, struct statement *statement, enum action action) {
     statement->action = action;
-    statement->is_conditional = lexer_accept(lexer, "IF NOT EXISTS|IF EXISTS");
+    lexer_accept(lexer, "IF EXISTS");
+    statement->is_conditional = lexer_accept(lexer, "IF NOT EXISTS");
     struct lexer ahead = *lexer;
     lexer_advance(&ahead);
     bool is_unnamed = action == ACTION_ALTER_DATABASE &&

@@ -97,6 +97,21 @@ def test_it_stops_where_a_value_could_escape(change, cause, server, db, masks, t
         assert_hidden(stopped.stderr.encode())
 
 
+def test_a_histogram_is_not_shown(server, db, masks):
+    server.sql(f"INSERT INTO t (email, card) VALUES ('a', '{SECRET}')", db=db)
+    server.sql("ANALYZE LOCAL TABLE t UPDATE HISTOGRAM ON card", db=db)
+    histogram = server.value(
+        f"SELECT histogram FROM information_schema.column_statistics WHERE schema_name = '{db}'"
+    )
+    server.sql(f"ANALYZE TABLE t UPDATE HISTOGRAM ON card USING DATA '{histogram}'", db=db)
+    listing = ("tail", "--stop-at-end", "--format", "events")
+    assert base64.b64encode(SECRET.encode()) in server.run(*listing, *masks[-4:]).stdout
+    assert_hidden(server.run(*listing, *masks).stdout)
+    stopped = server.run("tail", "--stop-at-end", *masks, status=3)
+    assert "may hold masked values" in stopped.stderr
+    assert_hidden(stopped.stdout + stopped.stderr.encode())
+
+
 def test_an_online_migration_keeps_its_masks(server, db, masks, tmp_path):
     server.catch_up(*masks, "--state-dir", tmp_path / "state")
     write_secrets(server, db)

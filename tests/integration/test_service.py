@@ -229,6 +229,12 @@ def test_logs_and_status(server, db, tmp_path):
     assert server.gtid_executed() in run("status", "--state-dir", tmp_path).text
 
 
+def test_status_shows_the_server_id_in_use(server, tmp_path):
+    server.catch_up("--state-dir", tmp_path)
+    server.catch_up("--state-dir", tmp_path, "--server-id", 4242)
+    assert read_status(tmp_path)["server_id"] == 4242
+
+
 def test_seek(server, db, tmp_path):
     state = ("--state-dir", tmp_path / "state")
     server.sql("CREATE TABLE t (id INT)", db=db)

@@ -1,9 +1,11 @@
 """Copies of existing rows, interleaved with the stream."""
 
+import json
 import random
 import re
 import subprocess
 import time
+from urllib.request import urlopen
 
 import pytest
 
@@ -13,6 +15,7 @@ from lab import (
     NO_GTID,
     assert_replays,
     execute,
+    free_port,
     parse_records,
     quote,
     read_table,
@@ -309,6 +312,79 @@ def test_a_table_with_neither_a_key_nor_read_views(server, db):
 
 def test_a_table_that_the_account_sees_in_part(private_server):
     server = private_server()
-    server.sql("CREATE DATABASE d; CREATE TABLE d.t (hidden INT, id INT KEY)")
-    server.sql("REVOKE SELECT ON *.* FROM cdc; GRANT SELECT (id) ON d.t TO cdc")
-    assert "all its columns" in copy(server, "d", status=2).stderr
+    server.sql("CREATE DATABASE d; REVOKE SELECT ON *.* FROM cdc")
+    for columns, grants in [
+        ("hidden INT, id INT KEY", "SELECT (id)"),
+        ("id INT KEY, hidden INT", "SELECT (id)"),
+        ("id INT KEY, hidden INT INVISIBLE", "SELECT (id)"),
+        ("id INT KEY, hidden INT", "SELECT (id), DELETE"),
+        ("id INT KEY, hidden INT", "SELECT (id), INSERT"),
+    ]:
+        server.sql(f"CREATE TABLE d.t ({columns}); INSERT INTO d.t (id) VALUES (1)")
+        server.sql(f"GRANT {grants} ON d.t TO cdc")
+        refused = copy(server, "d", status=2)
+        assert "all its columns" in refused.stderr, columns
+        assert "snapshot" not in [record["op"] for record in refused.records]
+        server.sql(f"REVOKE {grants} ON d.t FROM cdc; DROP TABLE d.t")
+
+
+@pytest.mark.parametrize("condition", ["", "IF EXISTS"])
+def test_a_database_made_anew_while_it_is_copied(condition, server, db, tmp_path):
+    """The new rows are unlogged, and lie before the place that the copy had reached."""
+    table = "CREATE TABLE t (id INT KEY)"
+    server.sql(f"{table}; INSERT INTO t SELECT i FROM {count_to(900)}", db=db)
+    options = ("--snapshot", "--include", f"{db}.*", "--state-dir", tmp_path)
+    daemon = server.tail(*options, "--snapshot-rate", 200)
+    daemon.wait_records(50)
+    daemon.stop()
+    server.sql(f"DROP DATABASE {condition} {db}; CREATE DATABASE IF NOT EXISTS {db}")
+    server.sql(f"SET sql_log_bin = 0; {table}; INSERT INTO t VALUES (-1)", db=db)
+    assert ids(server.catch_up(*options)) == [-1]
+
+
+def test_progress_shows_for_a_table_without_a_key(server, db, tmp_path):
+    server.sql(f"CREATE TABLE t (id INT); INSERT INTO t SELECT i FROM {count_to(9000)}", db=db)
+    options = ("--snapshot", "--include", f"{db}.*", "--snapshot-rate", 100)
+    port = free_port()
+    daemon = server.tail(*options, "--http-listen", f"127.0.0.1:{port}")
+    daemon.wait_records(50)
+    assert 0 < json.load(urlopen(f"http://127.0.0.1:{port}/status"))["snapshot"]["copied_rows"] < 9000
+    daemon.stop()
+
+
+def test_another_output_has_no_copies(server, db, tmp_path):
+    state = ("--state-dir", tmp_path / "state")
+    server.sql("CREATE TABLE t (id INT KEY); INSERT INTO t VALUES (1)", db=db)
+    assert ids(copy(server, db, *state).records) == [1]
+    assert "forgets" not in server.run("seek", *state, "--start", "latest").text
+    assert copy(server, db, *state).records == []
+    assert "forgets" in run("seek", *state, "--format", "text").text
+    assert "snapshot " in copy(server, db, *state, "--format", "text").text
+
+    server.sql(f"INSERT INTO t SELECT i + 1 FROM {count_to(900)}", db=db)
+    run("snapshot", *state, f"{db}.t")
+    daemon = server.tail(*state, "--format", "text", "--snapshot-rate", 50)
+    daemon.wait_log("copying")
+    daemon.stop()
+    run("seek", *state, "--format", "sql")  # which cannot carry the rest of the copy
+    assert "copying" not in server.run("tail", *state, "--stop-at-end", "--format", "sql").stderr
+
+
+def test_a_moved_row_whose_key_the_stream_lacks(server, db, tmp_path):
+    """The key has another name just while the row moves to before the copy's place."""
+    server.sql(
+        f"""CREATE TABLE t (old INT KEY, id INT NOT NULL UNIQUE, note INT);
+        INSERT INTO t SELECT i, i, i FROM {count_to(900)}""",
+        db=db,
+    )
+    options = ("--snapshot", "--include", f"{db}.*", "--state-dir", tmp_path)
+    daemon = server.tail(*options, "--snapshot-rate", 200)
+    daemon.wait_records(50)
+    daemon.stop()
+    server.sql(
+        """ALTER TABLE t RENAME COLUMN old TO other; SET binlog_row_image = MINIMAL;
+        UPDATE t SET other = -1 WHERE other = 900; ALTER TABLE t RENAME COLUMN other TO old""",
+        db=db,
+    )
+    copied = [r["after"] for r in server.catch_up(*options) if r["op"] == "snapshot"]
+    assert {"old": -1, "id": 900, "note": 900} in copied
