@@ -14,7 +14,7 @@ HAVE_KAFKA ?= $(call found,rdkafka)
 HAVE_REDIS ?= $(call found,hiredis)
 FEATURES := $(foreach name,HAVE_KAFKA HAVE_REDIS,$(if $(filter 1,$($(name))),$(name)))
 
-PACKAGES := mysqlclient openssl libevent libevent_pthreads libdeflate libzstd jansson libsystemd
+PACKAGES := mysqlclient openssl libevent libdeflate libzstd jansson libsystemd
 PACKAGES += $(if $(filter HAVE_KAFKA,$(FEATURES)),rdkafka) $(if $(filter HAVE_REDIS,$(FEATURES)),hiredis)
 pkg_config = $(if $(call found,$(PACKAGES)),$(shell pkg-config $(1) $(PACKAGES)),$(error \
 	pkg-config cannot find $(foreach name,$(PACKAGES),$(if $(call found,$(name)),,$(name))). \

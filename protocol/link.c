@@ -179,8 +179,7 @@ void link_add_fingerprint(const struct link *link, struct buffer *out) {
     const X509 *certificate = SSL_get0_peer_certificate(link->tls);
     if (certificate)
         X509_digest(certificate, EVP_sha1(), digest, &length);
-    for (unsigned i = 0; i < length; i++)
-        buffer_printf(out, "%02x", digest[i]);
+    buffer_add_hex(out, slice_of(digest, length), HEX_LOWER);
 }
 
 ssize_t link_read(struct link *link, void *into, size_t room, struct fault *fault) {

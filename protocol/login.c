@@ -1,6 +1,7 @@
 #include "protocol/login.h"
 
 #include "decoder/base/memory.h"
+#include "decoder/log/event.h"
 #include "decoder/value/charset.h"
 #include "protocol/password.h"
 
@@ -32,13 +33,8 @@ struct login {
 };
 
 static bool check_version(struct slice text, uint32_t *version, struct fault *fault) {
-    char *end = (char *)text.data; // followed by a NUL
-    *version = 0;
-    for (int part = 0; part < 3; part++) {
-        *version = *version * 100 + (uint32_t)strtoul(end, &end, 10);
-        end += *end == '.';
-    }
-    if (*version >= 80000 && !strstr((const char *)text.data, "MariaDB"))
+    *version = version_number(text);
+    if (*version >= 80000 && !strstr((const char *)text.data, "MariaDB")) // a NUL follows
         return true;
     fault_set(fault, FAULT_USAGE, "the server is version \"%.*s\"", SLICE_ARGS(text));
     return fail_hint(fault, "binlogd follows MySQL 8.0 and later, and not MariaDB.");

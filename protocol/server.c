@@ -3,9 +3,6 @@
 #include "decoder/base/memory.h"
 
 #include <stdio.h>
-#include <unistd.h>
-
-enum { SETTLE_STEP_US = 1000, SETTLE_STEPS = 60000 };
 
 struct variables {
     struct server_facts *facts;
@@ -88,84 +85,6 @@ bool server_read_log_end(struct sql *sql, const struct server_facts *facts, stru
     const char *query = facts->version >= 80200 ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS";
     return sql_query(sql, query, take_position, end, fault) &&
            (end->offset || fail(fault, FAULT_LINK, "the server's binary log is not open"));
-}
-
-// Commits that are logged, or about to be, and not yet visible. With GTIDs the server names each
-// of them. Without, it only counts them, and performance_schema names them if it is switched on.
-struct commits {
-    struct buffer names; // such as "7#12", each between colons
-    bool has_unnamed;
-};
-
-static bool take_count(void *context, const struct slice *fields, size_t count,
-                       struct fault *fault) {
-    (void)count, (void)fault;
-    *(bool *)context = sql_field_number(fields[1]) > 0;
-    return true;
-}
-
-static bool add_names(void *context, const struct slice *fields, size_t count,
-                      struct fault *fault) {
-    (void)count, (void)fault;
-    for (const char *at = sql_field_text(fields[0]); *at; at += strspn(at, ":,\n")) {
-        size_t length = strcspn(at, ":,\n");
-        if (memchr(at, '#', length))
-            buffer_printf(context, ":%.*s:", (int)length, at);
-        at += length;
-    }
-    return true;
-}
-
-static bool read_commits(struct sql *sql, const struct server_facts *facts, struct commits *commits,
-                         struct fault *fault) {
-    commits->names.length = 0;
-    if (!facts->gtids_on &&
-        !sql_query(sql, "SHOW GLOBAL STATUS LIKE 'Ongoing_anonymous_transaction_count'", take_count,
-                   &commits->has_unnamed, fault))
-        return false;
-    if (commits->has_unnamed &&
-        !sql_query(sql,
-                   "SELECT CONCAT(thread_id, '#', event_id) FROM performance_schema."
-                   "events_transactions_current WHERE state = 'ACTIVE' AND gtid = 'ANONYMOUS'",
-                   add_names, &commits->names, fault) &&
-        fault->kind != FAULT_USAGE) // without the grant there is still the count
-        return false;
-    commits->has_unnamed &= commits->names.length == 0;
-    return sql_query(sql, "SELECT @@global.gtid_owned", add_names, &commits->names, fault);
-}
-
-static bool is_any_left(struct commits *first, struct commits *now) {
-    for (const char *name = buffer_text(&first->names); *name;) {
-        size_t length = strcspn(name + 1, ":") + 2;
-        if (memmem(buffer_text(&now->names), now->names.length, name, length))
-            return true;
-        name += length;
-    }
-    return false;
-}
-
-bool server_read_settled_end(struct sql *sql, const struct server_facts *facts,
-                             struct position *end, struct fault *fault) {
-    struct commits first = {.has_unnamed = true}, now = {0};
-    bool is_read = server_read_log_end(sql, facts, end, fault), is_settled = false;
-    for (int step = 0; is_read && !is_settled; step++) {
-        if (step == SETTLE_STEPS)
-            is_read = fail(fault, FAULT_LINK, "a commit has been under way for over a minute");
-        else if (first.has_unnamed) {
-            first.has_unnamed = false;
-            is_read = read_commits(sql, facts, &first, fault);
-            is_settled = !first.has_unnamed && !first.names.length;
-        } else {
-            now.has_unnamed = false;
-            is_read = read_commits(sql, facts, &now, fault);
-            is_settled = !is_any_left(&first, &now);
-        }
-        if (is_read && !is_settled)
-            usleep(SETTLE_STEP_US);
-    }
-    buffer_free(&first.names);
-    buffer_free(&now.names);
-    return is_read;
 }
 
 static bool take_gtids(void *context, const struct slice *fields, size_t count,

@@ -14,11 +14,7 @@ struct reading {
 };
 
 static const struct charset *charset_of_field(struct slice collation) {
-    const char *text = sql_field_text(collation);
-    char *name = memory_copy(text, strcspn(text, "_"));
-    const struct charset *charset = charset_named(name);
-    free(name);
-    return charset;
+    return charset_named(sql_field_text(collation));
 }
 
 static bool take_grant(void *context, const struct slice *fields, size_t count,
@@ -60,7 +56,7 @@ static struct table_definition *definition_of(void *catalog, const struct slice 
 // Columns come in any order, since sorting them is what would take the server longest.
 static bool take_column(void *context, const struct slice *fields, size_t count,
                         struct fault *fault) {
-    enum { NAME = 2, ORDINAL, TYPE, COLLATION, IS_GENERATED, MAX_COLUMNS = 4096 };
+    enum { NAME = 2, ORDINAL, TYPE, COLLATION, IS_GENERATED };
     (void)count, (void)fault;
     struct table_definition *definition = definition_of(context, fields);
     if (!definition)
@@ -169,4 +165,12 @@ struct catalog *server_read_catalog(struct sql *sql, const struct server_facts *
         return catalog;
     catalog_free(catalog);
     return NULL;
+}
+
+bool server_list_tables(struct sql *sql, sql_row_handler *handler, void *context,
+                        struct fault *fault) {
+    return sql_query(sql,
+                     "SELECT table_schema, table_name FROM information_schema.tables WHERE "
+                     "table_type = 'BASE TABLE' AND " LOGGED("table_schema") " ORDER BY 1, 2",
+                     handler, context, fault);
 }

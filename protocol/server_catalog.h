@@ -13,3 +13,6 @@ MUST_CHECK struct catalog *server_read_catalog(struct sql *sql, const struct ser
 
 // Appends the condition that picks one table out of a view of information_schema.
 void server_add_table_condition(struct buffer *query, const char *db, const char *table);
+// Gives `handler` the database and the name of each table whose rows can be logged, in order.
+MUST_CHECK bool server_list_tables(struct sql *sql, sql_row_handler *handler, void *context,
+                                   struct fault *fault);

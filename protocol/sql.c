@@ -195,7 +195,6 @@ bool sql_value(struct sql *sql, const char *query, struct buffer *value, struct 
 
 void sql_add_literal(struct buffer *out, const char *utf8) {
     buffer_add_text(out, "_utf8mb4 X'");
-    for (const char *at = utf8; *at; at++)
-        buffer_printf(out, "%02x", (uint8_t)*at);
+    buffer_add_hex(out, slice_of_text(utf8), HEX_LOWER);
     buffer_add_char(out, '\'');
 }

@@ -16,7 +16,6 @@
 enum {
     CLAIM_VERSION = 1,
     WRITE_BYTES = 1 << 20,
-    FLAGS_OFFSET = 17, // in an event
 };
 
 static bool read_claim(struct shelf *shelf, struct fault *fault) {
@@ -35,12 +34,17 @@ static bool read_claim(struct shelf *shelf, struct fault *fault) {
         snprintf(shelf->server_uuid, sizeof shelf->server_uuid, "%s", uuid);
         shelf->server_id = (uint32_t)id;
     }
+    bool is_later = json_integer_value(json_object_get(claim, "version")) > CLAIM_VERSION;
     json_decref(claim);
     buffer_free(&text);
     if (is_read)
         return true;
-    fault_set(fault, FAULT_DATA, "\"%s/" CLAIM_FILE "\" is damaged, or from a later binlogd",
-              shelf->directory.path);
+    if (is_later) {
+        fault_set(fault, FAULT_USAGE, "\"%s\" was written by a later version of binlogd",
+                  shelf->directory.path);
+        return fail_hint(fault, "Upgrade binlogd.");
+    }
+    fault_set(fault, FAULT_DATA, "\"%s/" CLAIM_FILE "\" is damaged", shelf->directory.path);
     return fail_hint(fault, "Remove it: the newest file is then held against the server's.");
 }
 
@@ -175,7 +179,7 @@ bool shelf_sync(struct shelf *shelf, struct fault *fault) {
 // As on the server, a flag in the first event says that a file is still being written.
 static bool finish_file(struct shelf *shelf, struct fault *fault) {
     uint8_t flags;
-    off_t place = LOG_FIRST_OFFSET + FLAGS_OFFSET;
+    off_t place = LOG_FIRST_OFFSET + EVENT_FLAGS_OFFSET;
     if (!shelf_sync(shelf, fault))
         return false;
     if (ftruncate(shelf->fd, (off_t)shelf->end.offset) != 0 ||
@@ -194,7 +198,7 @@ static bool begin_file(struct shelf *shelf, const char *file, const struct event
     position_set_file(&shelf->end, slice_of_text(file));
     buffer_add_text(&shelf->pending, "\376bin");
     buffer_add_slice(&shelf->pending, event->bytes);
-    shelf->pending.data[LOG_FIRST_OFFSET + FLAGS_OFFSET] |= EVENT_FLAG_IN_USE;
+    shelf->pending.data[LOG_FIRST_OFFSET + EVENT_FLAGS_OFFSET] |= EVENT_FLAG_IN_USE;
     note_event(shelf, event);
     log_info("archiving %s", file);
     return open_newest(shelf, O_CREAT | O_EXCL, fault) && shelf_sync(shelf, fault) &&
@@ -202,7 +206,7 @@ static bool begin_file(struct shelf *shelf, const char *file, const struct event
 }
 
 static bool compare(struct shelf *shelf, const struct event *event, struct fault *fault) {
-    size_t skipped = event->start == LOG_FIRST_OFFSET ? FLAGS_OFFSET + 1 : 0;
+    size_t skipped = event->start == LOG_FIRST_OFFSET ? EVENT_FLAGS_OFFSET + 1 : 0;
     size_t length = event->bytes.length - skipped;
     uint8_t *held = memory_resize(NULL, length, 1);
     bool is_same =

@@ -7,6 +7,7 @@
 #include "daemon/state/state.h"
 #include "daemon/stream/pipeline.h"
 #include "daemon/stream/selection.h"
+#include "protocol/server_catalog.h"
 
 #include <sys/param.h>
 #include <unistd.h>
@@ -119,11 +120,7 @@ static void check_tables(struct checking *checking) {
     struct sql *sql = checking->upstream.sql;
     struct fault *fault = &checking->fault;
     checking->table_count = 0;
-    if (!judge(checking, sql_query(sql,
-                                   "SELECT table_schema, table_name FROM information_schema.tables "
-                                   "WHERE table_type = 'BASE TABLE' AND table_schema <> "
-                                   "'performance_schema'",
-                                   count_table, checking, fault)))
+    if (!judge(checking, server_list_tables(sql, count_table, checking, fault)))
         return;
     if (checking->table_count)
         report_print("ok       tables selected: %zu", checking->table_count);

@@ -7,7 +7,7 @@
 
 #include <sys/stat.h>
 
-enum { CHORES_MS = 100, FIRST_WITH_METADATA = 80000 };
+enum { CHORES_MS = 100 };
 
 struct decoding {
     struct pipeline pipeline;

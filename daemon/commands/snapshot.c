@@ -1,7 +1,7 @@
 #include "daemon/commands/commands.h"
 #include "daemon/commands/report.h"
 #include "daemon/formats/format.h"
-#include "daemon/snapshot/copies.h"
+#include "daemon/snapshot/requests.h"
 #include "daemon/state/state.h"
 #include "daemon/stream/selection.h"
 #include "decoder/base/memory.h"

@@ -4,11 +4,12 @@
 
 #include "daemon/config/names.h"
 #include "daemon/config/usage.h"
+#include "daemon/config/values.h"
 #include "decoder/base/memory.h"
 
 #include <stdio.h>
 
-struct scan {
+struct parsing {
     char **next; // ends with NULL, as argv does
     struct assignments *assignments;
 };
@@ -19,38 +20,38 @@ static bool refuse_secret(const char *name, struct fault *fault) {
 }
 
 // `value` is what was attached to the option's name, or NULL.
-static bool assign(struct scan *scan, const struct setting *setting, const char *value,
+static bool assign(struct parsing *parsing, const struct setting *setting, const char *value,
                    struct fault *fault) {
     if (setting->secret)
         return refuse_secret(setting->name, fault);
     if (!value && setting->type == VALUE_FLAG)
         value = "on";
-    if (!value && *scan->next && strncmp(*scan->next, "--", 2) != 0)
-        value = *scan->next++;
+    if (!value && *parsing->next && strncmp(*parsing->next, "--", 2) != 0)
+        value = *parsing->next++;
     if (!value) {
         fault_set(fault, FAULT_USAGE, "--%s needs a value: %s", setting->name, setting->argument);
         return fail_hint(fault, "see binlogd --help");
     }
     if (setting == setting_find("output") && strstr(value, "://") && strchr(value, '@'))
         return refuse_secret("redis-password", fault);
-    assignments_add(scan->assignments, setting, value, 0);
+    assignments_add(parsing->assignments, setting, value, 0);
     return true;
 }
 
-static bool read_long_option(struct scan *scan, const char *text, struct fault *fault) {
+static bool read_long_option(struct parsing *parsing, const char *text, struct fault *fault) {
     const char *equals = strchrnul(text, '=');
     char *name = memory_copy(text, (size_t)(equals - text));
     const struct setting *setting = setting_require(name, "--", fault);
     free(name);
-    return setting && assign(scan, setting, *equals ? equals + 1 : NULL, fault);
+    return setting && assign(parsing, setting, *equals ? equals + 1 : NULL, fault);
 }
 
-static bool read_short_option(struct scan *scan, const char *text, struct fault *fault) {
+static bool read_short_option(struct parsing *parsing, const char *text, struct fault *fault) {
     if (text[0] == 'p')
         return refuse_secret("password", fault);
     for (size_t i = 0; i < setting_count; i++)
         if (settings[i].letter == text[0])
-            return assign(scan, &settings[i], text[1] ? text + 1 : NULL, fault);
+            return assign(parsing, &settings[i], text[1] ? text + 1 : NULL, fault);
     fault_set(fault, FAULT_USAGE, "unknown option \"-%c\"", text[0]);
     return fail_hint(fault, "binlogd COMMAND --help lists them all");
 }
@@ -89,13 +90,13 @@ static bool fits_command(const struct options *options, const struct assignments
 
 enum options_result arguments_read(struct options *options, struct assignments *assignments,
                                    int argc, char **argv, struct fault *fault) {
-    struct scan scan = {argv + (argc > 0), assignments};
+    struct parsing parsing = {argv + (argc > 0), assignments};
     bool has_command = false;
     bool wants_help = false;
     bool options_ended = false;
     bool read = true;
-    while (read && *scan.next) {
-        const char *word = *scan.next++;
+    while (read && *parsing.next) {
+        const char *word = *parsing.next++;
         if (options_ended || word[0] != '-' || !word[1]) {
             if (has_command)
                 text_list_add(&options->operands, word);
@@ -105,14 +106,14 @@ enum options_result arguments_read(struct options *options, struct assignments *
                 read = has_command = find_command(word, &options->command, fault);
         } else if (strcmp(word, "--") == 0) {
             options_ended = true;
-        } else if (strcmp(word, "--help") == 0 || (strcmp(word, "-h") == 0 && !*scan.next)) {
+        } else if (strcmp(word, "--help") == 0 || (strcmp(word, "-h") == 0 && !*parsing.next)) {
             wants_help = true;
         } else if (strcmp(word, "--version") == 0 || strcmp(word, "-V") == 0) {
             puts("binlogd " BINLOGD_VERSION);
             return OPTIONS_DONE;
         } else {
-            read = word[1] == '-' ? read_long_option(&scan, word + 2, fault)
-                                  : read_short_option(&scan, word + 1, fault);
+            read = word[1] == '-' ? read_long_option(&parsing, word + 2, fault)
+                                  : read_short_option(&parsing, word + 1, fault);
         }
     }
     if (!read)

@@ -2,6 +2,7 @@
 #include "daemon/config/config_file.h"
 
 #include "daemon/config/names.h"
+#include "daemon/config/values.h"
 #include "decoder/base/memory.h"
 
 #include <errno.h>
@@ -16,7 +17,7 @@ enum { FILE_MAX_BYTES = 4 << 20, SECTION_TYPO_DISTANCE = 2 };
 
 enum section { SECTION_NONE, SECTION_BINLOGD, SECTION_KAFKA, SECTION_FOREIGN };
 
-struct reader {
+struct parsing {
     char *rest; // the text not yet read; NULL at the end
     unsigned line;
     enum section section;
@@ -54,11 +55,11 @@ static char *trim(char *text) {
     return text + strspn(text, BLANKS);
 }
 
-static char *next_line(struct reader *reader) {
-    char *line = reader->rest;
+static char *next_line(struct parsing *parsing) {
+    char *line = parsing->rest;
     char *end = line + strcspn(line, LINE_ENDS);
-    reader->rest = !*end ? NULL : end + (end[0] == '\r' && end[1] == '\n' ? 2 : 1);
-    reader->line++;
+    parsing->rest = !*end ? NULL : end + (end[0] == '\r' && end[1] == '\n' ? 2 : 1);
+    parsing->line++;
     *end = '\0';
     return trim(line);
 }
@@ -99,16 +100,16 @@ static bool read_value(const char *text, bool secret, struct buffer *out, struct
     return !quoted || fail(fault, FAULT_USAGE, "the value does not end with its opening quote");
 }
 
-static bool read_section(struct reader *reader, char *line, struct fault *fault) {
+static bool read_section(struct parsing *parsing, char *line, struct fault *fault) {
     char *rest = line + 1;
     const char *name = trim(strsep(&rest, "]"));
     if (!rest || !is_blank_or_comment(rest))
         return fail(fault, FAULT_USAGE, "expected a section's name in brackets, like [binlogd]");
     size_t from_own = name_distance(name, "binlogd");
     size_t from_kafka = name_distance(name, "kafka");
-    reader->section = !from_own ? SECTION_BINLOGD : !from_kafka ? SECTION_KAFKA : SECTION_FOREIGN;
-    reader->saw_own_section |= !from_own;
-    if (reader->section == SECTION_FOREIGN &&
+    parsing->section = !from_own ? SECTION_BINLOGD : !from_kafka ? SECTION_KAFKA : SECTION_FOREIGN;
+    parsing->saw_own_section |= !from_own;
+    if (parsing->section == SECTION_FOREIGN &&
         (from_own <= SECTION_TYPO_DISTANCE || from_kafka <= SECTION_TYPO_DISTANCE)) {
         fault_set(fault, FAULT_USAGE, "unknown section [%s]", name);
         return fail_hint(fault, "the nearest is [%s]", from_own < from_kafka ? "binlogd" : "kafka");
@@ -116,19 +117,19 @@ static bool read_section(struct reader *reader, char *line, struct fault *fault)
     return true;
 }
 
-static bool read_kafka_setting(struct reader *reader, const char *name, const char *text,
+static bool read_kafka_setting(struct parsing *parsing, const char *name, const char *text,
                                struct buffer *value, struct fault *fault) {
     if (!text)
         return fail(fault, FAULT_USAGE, "expected name = value");
     buffer_printf(value, "%s=", name);
     if (!read_value(text, strstr(name, "password") || strstr(name, "secret"), value, fault))
         return fail_at(fault, "%.64s", name);
-    text_list_add(reader->kafka_settings, buffer_text(value));
+    text_list_add(parsing->kafka_settings, buffer_text(value));
     return true;
 }
 
-static bool read_setting(struct reader *reader, char *name, const char *text, struct buffer *value,
-                         struct fault *fault) {
+static bool read_setting(struct parsing *parsing, char *name, const char *text,
+                         struct buffer *value, struct fault *fault) {
     // What follows the first word is not echoed: "password: secret" is a likely mistake.
     char *after_name = name + strcspn(name, BLANKS ":");
     bool well_formed = is_blank_or_comment(after_name);
@@ -143,37 +144,37 @@ static bool read_setting(struct reader *reader, char *name, const char *text, st
                     setting->argument ? setting->argument : "on|off");
     if (setting == setting_find("config"))
         return fail(fault, FAULT_USAGE, "one config file cannot name another");
-    unsigned line = reader->line;
+    unsigned line = parsing->line;
     bool read = read_value(text ? text : "on", setting->secret, value, fault);
     // The server prints a GTID set with a line break after each comma.
-    while (read && setting->type == VALUE_GTIDS && reader->rest && value->length &&
+    while (read && setting->type == VALUE_GTIDS && parsing->rest && value->length &&
            value->data[value->length - 1] == ',')
-        read = read_value(next_line(reader), false, value, fault);
+        read = read_value(next_line(parsing), false, value, fault);
     if (!read)
         return fail_at(fault, "%s", setting->name);
-    assignments_add(reader->assignments, setting, buffer_text(value), line);
+    assignments_add(parsing->assignments, setting, buffer_text(value), line);
     return true;
 }
 
-static bool read_line(struct reader *reader, char *line, struct fault *fault) {
+static bool read_line(struct parsing *parsing, char *line, struct fault *fault) {
     if (is_blank_or_comment(line))
         return true;
     if (line[0] == '[')
-        return read_section(reader, line, fault);
+        return read_section(parsing, line, fault);
     if (line[0] == '!')
         return fail(fault, FAULT_USAGE, "!include and !includedir are not supported");
-    if (reader->section == SECTION_FOREIGN)
+    if (parsing->section == SECTION_FOREIGN)
         return true;
-    if (reader->section == SECTION_NONE) {
+    if (parsing->section == SECTION_NONE) {
         fault_set(fault, FAULT_USAGE, "this line is in no section");
         return fail_hint(fault, "put [binlogd] above it, or # before it if it is a comment");
     }
     char *text = line;
     char *name = trim(strsep(&text, "="));
     struct buffer value = {0};
-    bool read = reader->section == SECTION_KAFKA
-                    ? read_kafka_setting(reader, name, text, &value, fault)
-                    : read_setting(reader, name, text, &value, fault);
+    bool read = parsing->section == SECTION_KAFKA
+                    ? read_kafka_setting(parsing, name, text, &value, fault)
+                    : read_setting(parsing, name, text, &value, fault);
     buffer_free(&value);
     return read;
 }
@@ -181,15 +182,15 @@ static bool read_line(struct reader *reader, char *line, struct fault *fault) {
 bool config_file_read(const char *path, struct assignments *assignments,
                       struct text_list *kafka_settings, struct fault *fault) {
     struct buffer contents = {0};
-    struct reader reader = {.rest = read_text(path, &contents, fault),
-                            .assignments = assignments,
-                            .kafka_settings = kafka_settings};
-    bool read = reader.rest != NULL;
-    while (read && reader.rest)
-        read = read_line(&reader, next_line(&reader), fault) ||
-               fail_at(fault, "%s:%u", path, reader.line);
+    struct parsing parsing = {.rest = read_text(path, &contents, fault),
+                              .assignments = assignments,
+                              .kafka_settings = kafka_settings};
+    bool read = parsing.rest != NULL;
+    while (read && parsing.rest)
+        read = read_line(&parsing, next_line(&parsing), fault) ||
+               fail_at(fault, "%s:%u", path, parsing.line);
     buffer_free(&contents);
-    if (read && !reader.saw_own_section)
+    if (read && !parsing.saw_own_section)
         return fail(fault, FAULT_USAGE, "\"%s\" has no [binlogd] section", path);
     return read;
 }

@@ -241,14 +241,3 @@ void assignments_free(struct assignments *list) {
     free(list->items);
     *list = (struct assignments){0};
 }
-
-void text_list_add(struct text_list *list, const char *text) {
-    *ARRAY_PUSH(list->items, list->count) = text_copy(text);
-}
-
-void text_list_free(struct text_list *list) {
-    for (size_t i = 0; i < list->count; i++)
-        free(list->items[i]);
-    free(list->items);
-    *list = (struct text_list){0};
-}

@@ -67,7 +67,3 @@ const struct setting *setting_require(const char *name, const char *dashes, stru
 void assignments_add(struct assignments *list, const struct setting *setting, const char *value,
                      unsigned line);
 void assignments_free(struct assignments *list);
-
-// Copies `text`.
-void text_list_add(struct text_list *list, const char *text);
-void text_list_free(struct text_list *list);

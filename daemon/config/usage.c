@@ -20,7 +20,7 @@ const struct usage usages[COMMAND_COUNT] = {
     [COMMAND_DECODE] = {"decode", "FILE...",
         "Decode binlog files, with no server (- is standard input)",
         "  binlogd decode binlog.000024 binlog.000025\n"
-        "  binlogd decode --schema schema.sql --include shop.item --format text binlog.*\n"},
+        "  binlogd decode --schema schema.sql --include shop.item --format text binlog.0*\n"},
     [COMMAND_CHECK] = {"check", NULL,
         "Try the connection, grants, settings, output and checkpoint",
         "  binlogd check -c /etc/binlogd/binlogd.conf\n"},

@@ -99,8 +99,7 @@ static bool store_choice(void *field, const struct setting *setting, const char 
     return true;
 }
 
-// "name", "name:port", "[ipv6]", "[ipv6]:port" or a bare IPv6 address. The port stays 0 if absent.
-static bool parse_host(struct host *host, char *text, struct fault *fault) {
+static bool split_host(struct host *host, char *text, struct fault *fault) {
     char *port = NULL;
     char *bracket = strchr(text, ']');
     if (text[0] == '[' && bracket && (bracket[1] == ':' || bracket[1] == '\0')) {
@@ -120,6 +119,13 @@ static bool parse_host(struct host *host, char *text, struct fault *fault) {
     return true;
 }
 
+bool host_parse(struct host *host, const char *text, struct fault *fault) {
+    char *copy = text_copy(text);
+    bool is_parsed = split_host(host, copy, fault);
+    free(copy);
+    return is_parsed;
+}
+
 static bool store_hosts(struct options *options, const char *text, struct fault *fault) {
     if (strchr(text, '@') || strstr(text, "://")) { // not echoed: a URL may hold a password
         fault_set(fault, FAULT_USAGE, "expected names or addresses, not a URL or an account");
@@ -130,7 +136,7 @@ static bool store_hosts(struct options *options, const char *text, struct fault 
     for (char *rest = copy; rest && stored;) {
         rest += strspn(rest, " ");
         stored =
-            parse_host(ARRAY_PUSH(options->hosts, options->host_count), strsep(&rest, ","), fault);
+            split_host(ARRAY_PUSH(options->hosts, options->host_count), strsep(&rest, ","), fault);
     }
     free(copy);
     return stored;
@@ -209,4 +215,15 @@ void value_free(struct options *options, const struct setting *setting) {
         options->hosts = NULL;
     }
     memset(field, 0, setting->width);
+}
+
+void text_list_add(struct text_list *list, const char *text) {
+    *ARRAY_PUSH(list->items, list->count) = text_copy(text);
+}
+
+void text_list_free(struct text_list *list) {
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i]);
+    free(list->items);
+    *list = (struct text_list){0};
 }

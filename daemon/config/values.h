@@ -8,3 +8,11 @@
 MUST_CHECK bool value_store(struct options *options, const struct setting *setting,
                             const char *text, struct fault *fault);
 void value_free(struct options *options, const struct setting *setting);
+
+// Takes "name", "name:port", "[ipv6]", "[ipv6]:port" or a bare IPv6 address. The port is 0 if
+// absent. On success the caller owns the name.
+MUST_CHECK bool host_parse(struct host *host, const char *text, struct fault *fault);
+
+// Copies `text`.
+void text_list_add(struct text_list *list, const char *text);
+void text_list_free(struct text_list *list);

@@ -11,8 +11,7 @@ struct change {
     const struct cell *before, *after;
 };
 
-static void *layout_new(const struct table *table, const struct options *options) {
-    (void)options;
+static void *layout_new(const struct table *table) {
     struct peer_layout *layout = peer_layout_new(table, debezium_writer);
     debezium_name_table(layout, table->db, table->name);
     return layout;
@@ -62,7 +61,7 @@ static bool add_side(struct renderer *renderer, const struct record *record, con
 static void add_truncate_source(struct renderer *renderer, const struct record *record) {
     const struct table_name *name = &record->statement->reading.tables[0];
     struct peer_layout layout = {0};
-    debezium_name_table(&layout, name->db ? name->db : "", name->table);
+    debezium_name_table(&layout, name->db, name->table);
     debezium_add_source(renderer, record, &layout, 't');
     buffer_free(&layout.names);
 }

@@ -31,7 +31,8 @@ static void add_sql(const struct event_info *out, const struct query *query) {
     enum statement_kind kind = is_frame ? STATEMENT_DDL : kind_of(query, charset);
     if (kind == STATEMENT_ACCOUNT && !out->options->account_statements)
         buffer_add_text(out->info, "(withheld: --account-statements shows it)");
-    else if ((kind == STATEMENT_WRITE || query_holds_histogram(query)) && options_have_masks(out->options))
+    else if ((kind == STATEMENT_WRITE || query_holds_histogram(query)) &&
+             options_have_masks(out->options))
         buffer_add_text(out->info, MASKED);
     else if (charset_is_utf8(charset))
         buffer_add_slice(out->info, query->sql);
@@ -66,7 +67,7 @@ static void add_string_variable(struct buffer *out, const struct user_variable *
     const struct charset *charset = charset_of_collation(variable->collation);
     buffer_printf(out, "_%s %s", charset ? charset_name(charset) : "?",
                   variable->value.length ? "0x" : "\"\"");
-    readable_add_hex(out, variable->value);
+    buffer_add_hex(out, variable->value, HEX_UPPER);
     buffer_printf(out, " COLLATE %s", charset ? collation_name(variable->collation) : "?");
 }
 
@@ -134,8 +135,8 @@ bool event_describe_statement(const struct event_info *out, const struct event *
         return describe_file_block(out, event);
     case EVENT_ROWS_QUERY:
         buffer_add_text(out->info, "# ");
-        buffer_add_slice(out->info,
-                         options_have_masks(out->options) ? slice_of_text(MASKED) : rows_query_text(event));
+        buffer_add_slice(out->info, options_have_masks(out->options) ? slice_of_text(MASKED)
+                                                                     : rows_query_text(event));
         return true;
     default:
         return true;

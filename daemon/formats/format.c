@@ -1,5 +1,9 @@
 #include "daemon/formats/format.h"
 
+#include "daemon/system/log.h"
+
+#include <stdatomic.h>
+
 #include "decoder/base/memory.h"
 #include "decoder/value/json_text.h"
 
@@ -62,4 +66,12 @@ uint64_t fingerprint_add(uint64_t hash, struct slice bytes) {
     for (size_t i = 0; i < bytes.length; i++)
         hash = (hash ^ bytes.data[i]) * 0x100000001b3;
     return hash ? hash : 1;
+}
+
+void warn_of_labels(const struct record *record, const struct column *column,
+                    _Atomic bool *has_warned) {
+    if (!record->table->positional && !atomic_exchange(has_warned, true))
+        log_warning("a label of column \"%s\" of \"%s.%s\" cannot be established, so its stored "
+                    "number is given; binlog_row_metadata=FULL makes the server log labels",
+                    column->name, record->table->db, record->table->name);
 }

@@ -34,7 +34,7 @@ struct format {
 
     // Optional. Whatever is worth working out once per table; called on the stream's thread, and
     // read-only afterwards. The table outlives it.
-    void *(*layout_new)(const struct table *table, const struct options *options);
+    void *(*layout_new)(const struct table *table);
     void (*layout_free)(void *layout);
 
     // Optional. Text for the very start of the output, and for the end of a run that succeeded.
@@ -74,3 +74,6 @@ void record_set_damaged(const struct record *record, const struct column *column
 
 // For `fingerprint`: folds bytes into a hash that starts at 0 and is never 0 afterwards.
 uint64_t fingerprint_add(uint64_t hash, struct slice bytes);
+// Of an ENUM or SET value that is given as its number; once for each `has_warned`.
+void warn_of_labels(const struct record *record, const struct column *column,
+                    _Atomic bool *has_warned);

@@ -78,6 +78,7 @@ ALWAYS_INLINE void copy_members(struct writing *writing, size_t from, size_t to)
     *at = ','; // the first member's comma has become a brace
 }
 
+// cell_equal for two values, without a call for the short ones.
 ALWAYS_INLINE bool is_unchanged(const struct cell *before, const struct cell *after) {
     const uint8_t *old = before->bytes.data, *new = after->bytes.data;
     size_t length = before->bytes.length;

@@ -5,8 +5,7 @@
 
 enum { FIXED_BYTES = 64 }; // of a record: its op, its seq and the name of its first image
 
-static void *layout_new(const struct table *table, const struct options *options) {
-    (void)options;
+static void *layout_new(const struct table *table) {
     const struct table_shape *shape = &table->shape;
     struct json_layout *layout = memory_zeroed(1, sizeof *layout);
     image_keys_init(&layout->keys, shape);

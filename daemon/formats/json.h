@@ -30,3 +30,5 @@ MUST_CHECK bool json_add_statement(struct renderer *renderer, const struct recor
 // member if any were noted.
 void json_note_raw(struct buffer *notes, const char *prefix, struct slice name, struct slice bytes);
 void json_add_raw(struct buffer *out, struct buffer *notes);
+// The same note, for a caller that appends the value itself.
+void json_begin_raw_note(struct buffer *notes, const char *prefix, struct slice name);

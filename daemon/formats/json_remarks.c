@@ -1,11 +1,8 @@
 // The members that few row records have. The fast path only learns that one is needed, so the
 // cells are rendered once more here to find which of them it is about.
 #include "daemon/formats/json.h"
-#include "daemon/system/log.h"
 #include "decoder/value/json_diff.h"
 #include "decoder/value/json_text.h"
-
-#include <stdatomic.h>
 
 static void add_path(struct buffer *out, const char *prefix, struct slice name) {
     buffer_add_char(out, '"');
@@ -14,11 +11,15 @@ static void add_path(struct buffer *out, const char *prefix, struct slice name) 
     buffer_add_char(out, '"');
 }
 
-void json_note_raw(struct buffer *notes, const char *prefix, struct slice name,
-                   struct slice bytes) {
+void json_begin_raw_note(struct buffer *notes, const char *prefix, struct slice name) {
     buffer_add_char(notes, ',');
     add_path(notes, prefix, name);
     buffer_add_char(notes, ':');
+}
+
+void json_note_raw(struct buffer *notes, const char *prefix, struct slice name,
+                   struct slice bytes) {
+    json_begin_raw_note(notes, prefix, name);
     json_add_base64(notes, bytes);
 }
 
@@ -28,14 +29,6 @@ void json_add_raw(struct buffer *out, struct buffer *notes) {
     image_close(notes, 0);
     buffer_add_text(out, ",\"raw\":");
     buffer_add_slice(out, buffer_slice(notes));
-}
-
-static void warn_of_labels(const struct record *record, const struct column *column) {
-    struct json_layout *layout = (struct json_layout *)record->layout;
-    if (!record->table->positional && !atomic_exchange(&layout->has_warned_of_labels, true))
-        log_warning("a label of column \"%s\" of \"%s.%s\" cannot be established, so its stored "
-                    "number is given; binlog_row_metadata=FULL makes the server log labels",
-                    column->name, record->table->db, record->table->name);
 }
 
 static bool review_image(struct renderer *renderer, const struct record *record,
@@ -55,7 +48,8 @@ static bool review_image(struct renderer *renderer, const struct record *record,
         if (outcome == VALUE_LOSSY)
             json_note_raw(raw, prefix, slice_of_text(column->name), cells[i].bytes);
         if (outcome == VALUE_UNLABELLED)
-            warn_of_labels(record, column);
+            warn_of_labels(record, column,
+                           &((struct json_layout *)record->layout)->has_warned_of_labels);
         if (outcome == VALUE_JSON_NULL) {
             buffer_add_char(nulls, nulls->length ? ',' : '[');
             add_path(nulls, prefix, slice_of_text(column->name));

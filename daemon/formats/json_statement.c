@@ -11,7 +11,7 @@ static void add_text_or_null(struct buffer *out, struct slice text) {
 
 static void add_table_name(struct buffer *out, const struct table_name *name) {
     buffer_add_text(out, "\"db\":");
-    add_text_or_null(out, slice_of_text(name->db ? name->db : ""));
+    add_text_or_null(out, slice_of_text(name->db));
     buffer_add_text(out, ",\"table\":");
     json_add_string(out, slice_of_text(name->table));
 }

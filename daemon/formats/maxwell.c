@@ -14,8 +14,7 @@ static const char *const TYPES[OP_COUNT] = {
     [OP_SNAPSHOT_END] = "\"type\":\"bootstrap-complete\",\"ts\":",
 };
 
-static void *layout_new(const struct table *table, const struct options *options) {
-    (void)options;
+static void *layout_new(const struct table *table) {
     struct peer_layout *layout = peer_layout_new(table, maxwell_writer);
     buffer_add_text(&layout->names, "\"database\":");
     json_add_string(&layout->names, slice_of_text(table->db));
@@ -83,7 +82,7 @@ static bool pass_over(const struct record *record) {
         const struct table_name *name = &record->statement->reading.tables[0];
         log_warning("table \"%s.%s\" was truncated, and the maxwell format has no record for "
                     "that: consumers still hold its rows",
-                    name->db ? name->db : "", name->table);
+                    name->db, name->table);
     }
     return true;
 }

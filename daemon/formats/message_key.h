@@ -24,8 +24,3 @@ bool record_changes_key(const struct record *record);
 
 // The record's database and table, with `key`.
 struct message message_for(const struct record *record, struct slice key);
-
-// For two cells that were logged.
-static inline bool cell_equal(const struct cell *a, const struct cell *b) {
-    return a->state == b->state && (a->state != CELL_VALUE || slice_equal(a->bytes, b->bytes));
-}

@@ -1,11 +1,10 @@
 #include "daemon/formats/peer_row.h"
 
 #include "daemon/formats/json.h"
-#include "daemon/system/log.h"
 #include "decoder/base/memory.h"
 #include "decoder/value/json_text.h"
 
-#include <stdatomic.h>
+#include <stdio.h>
 
 // Indexes into the renderer's `scratch`.
 enum { SCRATCH_RAW, SCRATCH_CELLS };
@@ -54,19 +53,10 @@ void peer_begin_record(struct renderer *renderer) {
 
 static void note_raw(struct buffer *raw, const char *side, const struct column *column,
                      struct slice bytes) {
-    buffer_add_text(raw, ",\"");
-    buffer_add_text(raw, side);
-    buffer_add_char(raw, '.');
-    json_add_escaped(raw, slice_of_text(column->name));
-    buffer_add_text(raw, "\":");
+    char prefix[16];
+    snprintf(prefix, sizeof prefix, "%s.", side);
+    json_begin_raw_note(raw, prefix, slice_of_text(column->name));
     value_add_raw(raw, column, bytes);
-}
-
-static void warn_of_labels(const struct record *record, const struct column *column) {
-    if (!atomic_exchange(&((struct peer_layout *)record->layout)->has_warned_of_labels, true))
-        log_warning("\"%s.%s.%s\" is given as its stored number, for want of a label: set "
-                    "binlog_row_metadata=FULL",
-                    record->table->db, record->table->name, column->name);
 }
 
 static bool fail_json_edit(const struct table *table, const struct column *column,
@@ -103,7 +93,7 @@ bool peer_add_row(struct renderer *renderer, const struct record *record, const 
         if (outcome == VALUE_LOSSY)
             note_raw(&renderer->scratch[SCRATCH_RAW], side, column, cells[i].bytes);
         if (outcome == VALUE_UNLABELLED)
-            warn_of_labels(record, column);
+            warn_of_labels(record, column, &((struct peer_layout *)layout)->has_warned_of_labels);
     }
     image_close(out, start);
     return true;

@@ -19,12 +19,6 @@ enum value_outcome java_add_floating(struct buffer *out, const struct column *co
     return outcome;
 }
 
-struct slice geometry_split(struct slice bytes, uint32_t *srid) {
-    struct cursor cursor = cursor_over(bytes);
-    *srid = (uint32_t)cursor_uint(&cursor, sizeof *srid);
-    return cursor_rest(&cursor);
-}
-
 void value_add_raw(struct buffer *out, const struct column *column, struct slice bytes) {
     bool is_date = column->kind == COLUMN_DATE || column->kind == COLUMN_DATETIME ||
                    column->kind == COLUMN_TIMESTAMP;

@@ -16,8 +16,5 @@ value_writer java_add_floating;
 // Makes the number that starts at `start` and ends the buffer look like that.
 void java_mark_floating(struct buffer *out, size_t start);
 
-// The WKB of a spatial value, which may have no bytes at all.
-struct slice geometry_split(struct slice bytes, uint32_t *srid);
-
 // Appends what stands behind a value of VALUE_LOSSY: a date's text, or else the bytes in base64.
 void value_add_raw(struct buffer *out, const struct column *column, struct slice bytes);

@@ -16,13 +16,6 @@ static bool is_unsafe(uint32_t code_point) {
            code_point == 0x200b || code_point == 0xfeff;     // spaces of no width
 }
 
-static uint32_t code_point_of(struct slice character) {
-    uint32_t code_point = character.data[0] & (0xffU >> character.length);
-    for (size_t i = 1; i < character.length; i++)
-        code_point = code_point << 6 | (character.data[i] & 0x3f);
-    return code_point;
-}
-
 static void add_escaped(struct buffer *out, struct slice utf8, bool doubles_backslashes) {
     for (struct cursor text = cursor_over(utf8); text.left;) {
         size_t plain = 0;
@@ -39,8 +32,8 @@ static void add_escaped(struct buffer *out, struct slice utf8, bool doubles_back
             buffer_printf(out, "\\x%02x", lead);
         else if (lead < ' ' || (lead == '\\' && doubles_backslashes))
             buffer_commit(out, escape_put_special(buffer_reserve(out, ESCAPE_MAX_BYTES), lead));
-        else if (is_unsafe(code_point_of(character)))
-            buffer_printf(out, "\\u%04x", code_point_of(character));
+        else if (is_unsafe(utf8_code_point(character)))
+            buffer_printf(out, "\\u%04x", utf8_code_point(character));
         else
             buffer_add_slice(out, character);
     }
@@ -69,18 +62,9 @@ void readable_add_name(struct buffer *out, const char *name) {
     buffer_add_char(out, '`');
 }
 
-void readable_add_hex(struct buffer *out, struct slice bytes) {
-    char *at = buffer_reserve(out, 2 * bytes.length);
-    for (size_t i = 0; i < bytes.length; i++) {
-        *at++ = "0123456789ABCDEF"[bytes.data[i] / 16];
-        *at++ = "0123456789ABCDEF"[bytes.data[i] % 16];
-    }
-    buffer_commit(out, at);
-}
-
 static void add_binary(struct buffer *out, struct slice bytes, size_t padded_length) {
     buffer_add_text(out, bytes.length || padded_length ? "0x" : "\"\"");
-    readable_add_hex(out, bytes);
+    buffer_add_hex(out, bytes, HEX_UPPER);
     for (size_t i = bytes.length; i < padded_length; i++)
         buffer_add_text(out, "00");
 }
@@ -88,11 +72,11 @@ static void add_binary(struct buffer *out, struct slice bytes, size_t padded_len
 // What WKT cannot express is shown as stored.
 static void add_geometry(struct buffer *out, struct slice bytes) {
     size_t start = out->length;
-    struct cursor cursor = cursor_over(bytes);
-    uint32_t srid = (uint32_t)cursor_uint(&cursor, 4);
+    uint32_t srid;
+    struct slice wkb = geometry_split(bytes, &srid);
     if (srid)
         buffer_printf(out, "SRID=%u;", srid);
-    if (!wkt_add(out, cursor_rest(&cursor))) {
+    if (!wkt_add(out, wkb)) {
         out->length = start;
         add_binary(out, bytes, 0);
     }

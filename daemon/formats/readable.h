@@ -12,8 +12,6 @@ void readable_add(struct buffer *out, struct slice utf8);
 void readable_add_reversibly(struct buffer *out, struct slice utf8);
 // In backticks, unless it is plain letters, digits, _, $ and @.
 void readable_add_name(struct buffer *out, const char *name);
-// Two digits a byte, in upper case.
-void readable_add_hex(struct buffer *out, struct slice bytes);
 
 // A value for people: "text", 9.90, 0xCAFE, NULL. Returns false if it is damaged.
 MUST_CHECK bool readable_add_cell(struct buffer *out, const struct column *column,

@@ -12,10 +12,6 @@ static void add_header(struct renderer *renderer) {
     script_add_session(out);
 }
 
-static void add_footer(struct renderer *renderer) {
-    buffer_add_text(&renderer->page.text, "\n-- binlogd: the script is complete.\n");
-}
-
 // DDL commits by itself, so the transaction for the rows of CREATE TABLE ... SELECT begins after
 // it.
 static bool add_record(struct renderer *renderer, const struct record *record,
@@ -43,6 +39,6 @@ const struct format sql_format = {
     .layout_new = script_layout_new,
     .layout_free = script_layout_free,
     .add_header = add_header,
-    .add_footer = add_footer,
+    .add_footer = script_add_footer,
     .add_record = add_record,
 };

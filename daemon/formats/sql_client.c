@@ -2,16 +2,15 @@
 
 #include "daemon/formats/format.h"
 #include "daemon/formats/sql_quote.h"
+#include "decoder/schema/lexer.h"
 #include "decoder/value/utf8.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { MODE_ANSI_QUOTES = 1 << 2, MODE_NO_BACKSLASH_ESCAPES = 1 << 20 };
-
 // A walk through the text as the client would make it.
-struct scan {
+struct client_scan {
     const struct client_text *text;
     struct cursor cursor;
     bool is_unsafe;         // the client might act on part of the text, or lose its place
@@ -20,12 +19,12 @@ struct scan {
     bool has_semicolon, has_line_comment;
 };
 
-static int peek(const struct scan *scan, size_t ahead) {
+static int peek(const struct client_scan *scan, size_t ahead) {
     return ahead < scan->cursor.left ? scan->cursor.at[ahead] : -1;
 }
 
 // Takes a character and gives its first byte.
-static int take(struct scan *scan) {
+static int take(struct client_scan *scan) {
     struct slice rest = slice_of(scan->cursor.at, scan->cursor.left);
     struct slice character =
         cursor_take(&scan->cursor, charset_char_bytes(scan->text->charset, rest));
@@ -35,7 +34,7 @@ static int take(struct scan *scan) {
     return rest.data[0];
 }
 
-static void scan_quoted(struct scan *scan, int mark) {
+static void scan_quoted(struct client_scan *scan, int mark) {
     uint64_t mode = scan->text->sql_mode;
     bool is_name = mark == '`' || (mark == '"' && mode & MODE_ANSI_QUOTES);
     while (scan->cursor.left > 0) {
@@ -57,7 +56,7 @@ static void scan_quoted(struct scan *scan, int mark) {
 }
 
 // The client reads on inside a hint, and clients differ on what a quote means there.
-static void scan_comment(struct scan *scan) {
+static void scan_comment(struct client_scan *scan) {
     take(scan);
     bool is_hint = peek(scan, 0) == '+';
     while (scan->cursor.left > 0) {
@@ -72,13 +71,13 @@ static void scan_comment(struct scan *scan) {
     scan->is_unsafe = true;
 }
 
-static bool starts_line_comment(const struct scan *scan, int byte, bool is_first) {
+static bool starts_line_comment(const struct client_scan *scan, int byte, bool is_first) {
     if (byte != '-' || peek(scan, 0) != '-')
         return byte == '#';
     return is_first || peek(scan, 1) < 0 || isspace(peek(scan, 1));
 }
 
-static void scan_text(struct scan *scan) {
+static void scan_text(struct client_scan *scan) {
     for (bool is_first = true; scan->cursor.left > 0; is_first = false) {
         int byte = take(scan);
         if (byte == '\'' || byte == '"' || byte == '`') {
@@ -122,7 +121,7 @@ static void add_delimited(struct buffer *out, struct slice sql) {
     buffer_printf(out, "\n%s\nDELIMITER ;\n", delimiter);
 }
 
-static void add_verbatim(struct buffer *out, const struct scan *scan) {
+static void add_verbatim(struct buffer *out, const struct client_scan *scan) {
     if (scan->needs_binary_mode)
         buffer_add_text(out, "SET sql_mode = IF(LENGTH('\r\n') = 2, @@sql_mode, "
                              "'binlogd: run mysql with --binary-mode');\n");
@@ -144,7 +143,7 @@ static void add_verbatim(struct buffer *out, const struct scan *scan) {
 }
 
 bool client_add_statement(struct buffer *out, const struct client_text *text, struct fault *fault) {
-    struct scan scan = {.text = text, .cursor = cursor_over(text->sql)};
+    struct client_scan scan = {.text = text, .cursor = cursor_over(text->sql)};
     scan_text(&scan);
     if (scan.is_unsafe && text->preparing == PREPARE_FAILS) {
         fault_set(fault, FAULT_DATA,

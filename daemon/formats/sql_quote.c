@@ -36,16 +36,9 @@ void quote_add_name(struct buffer *out, const char *name) {
 }
 
 void quote_add_hex(struct buffer *out, struct slice bytes) {
-    static const char DIGITS[] = "0123456789ABCDEF";
-    char *at = buffer_reserve(out, 2 * bytes.length + 3);
-    *at++ = 'X';
-    *at++ = '\'';
-    for (size_t i = 0; i < bytes.length; i++) {
-        *at++ = DIGITS[bytes.data[i] >> 4];
-        *at++ = DIGITS[bytes.data[i] & 15];
-    }
-    *at++ = '\'';
-    buffer_commit(out, at);
+    buffer_add_text(out, "X'");
+    buffer_add_hex(out, bytes, HEX_UPPER);
+    buffer_add_char(out, '\'');
 }
 
 void quote_add_bytes(struct buffer *out, struct slice bytes) {

@@ -26,8 +26,7 @@ struct change {
     size_t column; // the one being written, for a failure's message
 };
 
-void *script_layout_new(const struct table *table, const struct options *options) {
-    (void)options;
+void *script_layout_new(const struct table *table) {
     const struct table_shape *shape = &table->shape;
     struct layout *layout = memory_zeroed(1, sizeof *layout);
     quote_add_name(&layout->table, table->db);
@@ -70,11 +69,7 @@ static bool is_given(const struct change *change, const struct cell *image, size
 }
 
 static bool is_assigned(const struct change *change, size_t i) {
-    const struct cell *from = &change->from[i];
-    const struct cell *to = &change->to[i];
-    return is_given(change, change->to, i) &&
-           (from->state != to->state ||
-            (to->state != CELL_NULL && !slice_equal(from->bytes, to->bytes)));
+    return is_given(change, change->to, i) && !cell_equal(&change->from[i], &change->to[i]);
 }
 
 static void add_separator(struct buffer *out, size_t start, const char *separator) {

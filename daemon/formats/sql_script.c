@@ -29,3 +29,7 @@ void script_add_origin(struct buffer *out, const struct origin *origin) {
     }
     buffer_add_char(out, '\n');
 }
+
+void script_add_footer(struct renderer *renderer) {
+    buffer_add_text(&renderer->page.text, "\n-- binlogd: the script is complete.\n");
+}

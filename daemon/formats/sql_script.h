@@ -15,10 +15,11 @@
 #define SCRIPT_EXPECT_ROW "EXECUTE expect_row;"
 
 void script_add_session(struct buffer *out);
+void script_add_footer(struct renderer *renderer);
 // A comment that says which transaction follows.
 void script_add_origin(struct buffer *out, const struct origin *origin);
 
-void *script_layout_new(const struct table *table, const struct options *options);
+void *script_layout_new(const struct table *table);
 void script_layout_free(void *opaque);
 
 enum direction { DIRECTION_REDO, DIRECTION_UNDO };

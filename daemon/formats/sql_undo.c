@@ -15,10 +15,6 @@ static void add_header(struct renderer *renderer) {
     script_add_session(&renderer->page.text);
 }
 
-static void add_footer(struct renderer *renderer) {
-    buffer_add_text(&renderer->page.text, "\n-- binlogd: the script is complete.\n");
-}
-
 // FLUSH, a new routine or an account changes no row and no table, and so is passed over.
 static bool check_statement(const struct record *record, struct fault *fault) {
     const struct statement *reading = &record->statement->reading;
@@ -30,7 +26,7 @@ static bool check_statement(const struct record *record, struct fault *fault) {
                                                    : "DDL";
     if (reading->table_count > 0)
         fault_set(fault, FAULT_DATA, "cannot undo %s on table \"%s.%s\"", what,
-                  reading->tables[0].db ?: "", reading->tables[0].table);
+                  reading->tables[0].db, reading->tables[0].table);
     else if (reading->database)
         fault_set(fault, FAULT_DATA, "cannot undo DDL on database \"%s\"", reading->database);
     else
@@ -92,6 +88,6 @@ const struct format undo_sql_format = {
     .layout_new = script_layout_new,
     .layout_free = script_layout_free,
     .add_header = add_header,
-    .add_footer = add_footer,
+    .add_footer = script_add_footer,
     .add_record = add_record,
 };

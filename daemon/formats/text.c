@@ -91,9 +91,7 @@ static bool add_cell(struct renderer *renderer, const struct column *column,
 }
 
 static bool is_changed(const struct cell *before, const struct cell *after) {
-    return after->state != CELL_ABSENT &&
-           (before->state != after->state ||
-            (after->state != CELL_NULL && !slice_equal(before->bytes, after->bytes)));
+    return after->state != CELL_ABSENT && !cell_equal(before, after);
 }
 
 // Without a key, only the whole row tells which one it is.

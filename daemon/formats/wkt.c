@@ -112,3 +112,9 @@ bool wkb_read_point(struct slice bytes, double *x, double *y) {
     *y = take_coordinate(&wkb);
     return shape == POINT && is_used_up(&wkb);
 }
+
+struct slice geometry_split(struct slice bytes, uint32_t *srid) {
+    struct cursor cursor = cursor_over(bytes);
+    *srid = (uint32_t)cursor_uint(&cursor, sizeof *srid);
+    return cursor_rest(&cursor);
+}

@@ -9,3 +9,5 @@ MUST_CHECK bool wkt_add(struct buffer *out, struct slice bytes);
 
 // Whether `bytes` is the WKB of a point with finite coordinates.
 MUST_CHECK bool wkb_read_point(struct slice bytes, double *x, double *y);
+// A stored geometry is its SRID and then its WKB, which this gives.
+struct slice geometry_split(struct slice bytes, uint32_t *srid);

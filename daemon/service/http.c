@@ -1,5 +1,6 @@
 #include "daemon/service/http.h"
 
+#include "daemon/config/values.h"
 #include "daemon/service/metrics.h"
 #include "daemon/service/summary.h"
 #include "daemon/system/clock.h"
@@ -89,24 +90,23 @@ static void on_request(struct evhttp_request *request, void *context) {
 
 // Release the result with freeaddrinfo.
 static struct addrinfo *resolve(const char *address, struct fault *fault) {
-    const char *colon = strrchr(address, ':');
-    const char *port = colon ? colon + 1 : "";
-    if (colon == address || !port[0] || port[strspn(port, "0123456789")] ||
-        strtoull(port, NULL, 10) > UINT16_MAX) {
+    struct host host = {0};
+    if (!host_parse(&host, address, fault) || !host.port) {
+        free(host.name);
         fault_set(fault, FAULT_USAGE, "--http-listen: \"%.100s\" is not ADDR:PORT", address);
         fault_set_hint(fault, "write it like 127.0.0.1:9595 or [::1]:9595; 0.0.0.0 is every "
                               "interface");
         return NULL;
     }
-    size_t brackets = address[0] == '[' && colon[-1] == ']';
-    char *host = memory_copy(address + brackets, (size_t)(colon - address) - 2 * brackets);
+    char port[16];
+    snprintf(port, sizeof port, "%u", host.port);
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     struct addrinfo *found = NULL;
-    int error = getaddrinfo(host, port, &hints, &found);
+    int error = getaddrinfo(host.name, port, &hints, &found);
     if (error)
         fault_set(fault, error == EAI_AGAIN ? FAULT_TRANSIENT : FAULT_USAGE,
-                  "--http-listen: cannot resolve \"%.100s\": %s", host, gai_strerror(error));
-    free(host);
+                  "--http-listen: cannot resolve \"%.100s\": %s", host.name, gai_strerror(error));
+    free(host.name);
     return error ? NULL : found;
 }
 

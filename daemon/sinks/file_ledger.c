@@ -30,8 +30,8 @@ static bool place_unpack(json_t *json, struct file_place *place) {
 static bool check_version(const json_t *json, const char *what, struct fault *fault) {
     if (json_integer_value(json_object_get(json, "version")) <= LAYOUT_VERSION)
         return true;
-    fault_set(fault, FAULT_DATA, "%s was written by a later version of binlogd", what);
-    return fail_hint(fault, "Run that version.");
+    fault_set(fault, FAULT_USAGE, "%s was written by a later version of binlogd", what);
+    return fail_hint(fault, "Upgrade binlogd.");
 }
 
 json_t *file_mark_pack(const struct file_mark *mark) {

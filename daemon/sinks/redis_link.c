@@ -1,5 +1,6 @@
 #include "daemon/sinks/redis_link.h"
 
+#include "daemon/config/values.h"
 #ifdef HAVE_REDIS
 
 #include "decoder/base/memory.h"
@@ -14,21 +15,18 @@ enum { DEFAULT_PORT = 6379, TIMEOUT_MS = 30000 };
 
 bool redis_link_parse(struct redis_link *link, const char *target, struct fault *fault) {
     size_t length = strcspn(target, "/");
-    *link = (struct redis_link){.address = memory_copy(target, length), .port = DEFAULT_PORT};
+    *link = (struct redis_link){.address = memory_copy(target, length)};
     if (strchr(target, '@') &&
         strchr(target, '@') < (strrchr(target, '/') ?: strchr(target, '\0'))) {
         fault_set(fault, FAULT_USAGE, "the redis:// output takes no credentials");
         return fail_hint(fault, "Give --redis-user and --redis-password-file.");
     }
-    bool is_bracketed = target[0] == '[';
-    const char *host = link->address + is_bracketed;
-    link->host = memory_copy(host, strcspn(host, is_bracketed ? "]" : ":"));
-    char *rest = (char *)host + strlen(link->host);
-    rest += *rest == ']';
-    unsigned long port = *rest == ':' ? strtoul(rest + 1, &rest, 10) : DEFAULT_PORT;
-    link->port = (unsigned)port;
+    struct host host = {0};
+    bool is_parsed = host_parse(&host, link->address, fault);
+    link->host = host.name;
+    link->port = host.port ?: DEFAULT_PORT;
     link->stream = text_copy(target + length + (target[length] == '/'));
-    return (link->host[0] && !*rest && port && port <= UINT16_MAX && link->stream[0]) ||
+    return (is_parsed && link->stream[0]) ||
            fail(fault, FAULT_USAGE, "the output must have the form redis://HOST:PORT/STREAM");
 }
 

@@ -85,8 +85,7 @@ static bool reverse_write(struct sink *sink, const struct page *page, struct fau
     reverse_records(&reverse->block.text, page);
     reverse->spilled_bytes += reverse->block.text.length;
     if (reverse->spilled_bytes > options->spill_limit_bytes) {
-        fault_set(fault, FAULT_TRANSIENT,
-                  "the script is larger than --spill-limit, %" PRIu64 " bytes",
+        fault_set(fault, FAULT_USAGE, "the script is larger than --spill-limit, %" PRIu64 " bytes",
                   options->spill_limit_bytes);
         return fail_hint(fault,
                          "Raise --spill-limit, or undo the range in parts, the latest first.");

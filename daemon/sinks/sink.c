@@ -2,7 +2,7 @@
 
 #include "decoder/base/memory.h"
 
-static const struct output {
+static const struct output_kind {
     const char *scheme;
     const struct sink_type *type; // NULL where it was not built in
     const char *library;
@@ -21,7 +21,7 @@ static const struct output {
 #endif
 };
 
-static const struct output *find_output(const char *text) {
+static const struct output_kind *find_output(const char *text) {
     for (size_t i = 0; i < COUNT_OF(outputs); i++) {
         const char *scheme = outputs[i].scheme;
         bool has_target = strchr(scheme, ':');
@@ -32,8 +32,8 @@ static const struct output *find_output(const char *text) {
 }
 
 // The messages name the scheme alone: what follows it may hold a password put there by mistake.
-static bool check_output(const struct output *output, const char *text, const struct format *format,
-                         struct fault *fault) {
+static bool check_output(const struct output_kind *output, const char *text,
+                         const struct format *format, struct fault *fault) {
     if (!output) {
         fault_set(fault, FAULT_USAGE, "unknown output \"%.*s\"", (int)strcspn(text, ":"), text);
         return fail_hint(fault, "--output takes stdout, file:DIR, kafka://BROKERS/TOPIC or "
@@ -55,7 +55,7 @@ static bool check_output(const struct output *output, const char *text, const st
 
 const struct sink_type *sink_choose(const char *output, const struct format *format,
                                     const char **target, struct fault *fault) {
-    const struct output *found = find_output(output);
+    const struct output_kind *found = find_output(output);
     if (!check_output(found, output, format, fault))
         return NULL;
     *target = output + strlen(found->scheme);

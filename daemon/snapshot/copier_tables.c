@@ -4,6 +4,7 @@
 #include "daemon/system/log.h"
 #include "decoder/base/memory.h"
 #include "decoder/schema/letters.h"
+#include "protocol/server_catalog.h"
 
 enum { RETRY_LIMIT = 50000 };
 
@@ -42,7 +43,8 @@ static void note_rows(void *context, const struct plan *plan, const struct rows 
         return;
     bool has_keys = chunk_note_rows(&copier->chunk, &copier->table, copier->is_waiting, plan, rows,
                                     count, current_retries(copier));
-    bool has_cursor = current_text(copier, "after") || json_object_get(copier->current, "is_at_end");
+    bool has_cursor =
+        current_text(copier, "after") || json_object_get(copier->current, "is_at_end");
     if (!has_keys && has_cursor)
         copier_start_over(copier, "a partial row image lacks its key");
     else if (json_array_size(current_retries(copier)) > RETRY_LIMIT)
@@ -114,11 +116,7 @@ static bool take_table_name(void *context, const struct slice *fields, size_t co
 bool copier_list_tables(struct copier *copier, struct fault *fault) {
     struct upstream *upstream = copier->upstream;
     return upstream_wake(upstream, fault) &&
-           sql_query(
-               upstream->sql,
-               "SELECT table_schema, table_name FROM information_schema.tables WHERE "
-               "table_type = 'BASE TABLE' AND table_schema <> 'performance_schema' ORDER BY 1, 2",
-               take_table_name, copier, fault);
+           server_list_tables(upstream->sql, take_table_name, copier, fault);
 }
 
 void copier_want(struct copier *copier, const json_t *names) {

@@ -1,12 +1,6 @@
 #include "daemon/snapshot/copies.h"
 
 #include "daemon/stream/selection.h"
-#include "daemon/system/clock.h"
-#include "decoder/base/memory.h"
-
-#include <dirent.h>
-
-#define REQUEST_PREFIX "snapshot-request-"
 
 static bool has(const json_t *copies, const char *list, const char *db, const char *table) {
     return json_object_get(json_object_get(json_object_get(copies, list), db), table);
@@ -88,30 +82,4 @@ json_t *copies_current(json_t *copies) {
                       json_object_iter_key(json_object_iter(json_object_iter_value(first))), "rows",
                       0, "retry"));
     return json_object_get(copies, "current");
-}
-
-bool requests_leave(const struct directory *directory, const json_t *names, struct fault *fault) {
-    char *name = text_printf(REQUEST_PREFIX "%" PRIu64, clock_wall_us());
-    char *text = json_dumps(names, JSON_COMPACT);
-    bool is_left = directory_replace_file(directory, name, slice_of_text(text ?: ""), fault);
-    free(text);
-    free(name);
-    return is_left;
-}
-
-json_t *requests_find(const struct directory *directory, char **file_name) {
-    DIR *listing = opendir(directory->path);
-    json_t *names = NULL;
-    for (const struct dirent *entry; listing && !names && (entry = readdir(listing));) {
-        if (!slice_starts_with(slice_of_text(entry->d_name), REQUEST_PREFIX) ||
-            strchr(entry->d_name, '.'))
-            continue;
-        char *path = text_printf("%s/%s", directory->path, entry->d_name);
-        if ((names = json_load_file(path, 0, NULL)))
-            *file_name = text_copy(entry->d_name);
-        free(path);
-    }
-    if (listing)
-        closedir(listing);
-    return names;
 }

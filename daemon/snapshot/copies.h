@@ -5,7 +5,6 @@
 #pragma once
 
 #include "daemon/config/options.h"
-#include "daemon/system/files.h"
 
 #include <jansson.h>
 
@@ -24,9 +23,3 @@ size_t copies_left(const json_t *copies);
 // The table to work on, made current if none is; NULL where none is wanted. Borrowed until it is
 // done or wanted again.
 json_t *copies_current(json_t *copies);
-
-// `binlogd snapshot` leaves a file in the state directory, which the daemon finds within a second.
-MUST_CHECK bool requests_leave(const struct directory *directory, const json_t *names,
-                               struct fault *fault);
-// Gives the first request's [[db, table]...] and its file's name, both owned; or NULL.
-json_t *requests_find(const struct directory *directory, char **file_name);

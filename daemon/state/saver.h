@@ -1,4 +1,4 @@
-// Makes checkpoints durable on a thread of its own, so that the stream never waits for an fsync:
+// Makes checkpoints durable on a thread of its own, so that the stream goes on during the fsyncs:
 // first the sink, then the checkpoint that says so. The first failure sticks.
 #pragma once
 

@@ -1,5 +1,5 @@
 // The state directory. Its `checkpoint` file is replaced whole, and names the attachments that
-// belong to it; docs/state.md has the format.
+// belong to it; docs/architecture.md has the format.
 #pragma once
 
 #include "daemon/state/checkpoint.h"

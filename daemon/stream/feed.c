@@ -46,7 +46,7 @@ static bool settle(struct feed *feed, const struct reader *reader, bool is_wante
         return !is_wanted || delivery_list(delivery, &origin, &transaction->work, fault);
     if (transaction->outcome == OUTCOME_PREPARE)
         return parked_add(parked, transaction->xa_id, &transaction->work, fault);
-    if (transaction->outcome < OUTCOME_PREPARE)
+    if (transaction->outcome == OUTCOME_COMMIT)
         return is_wanted ? delivery_send(delivery, &origin, &transaction->work, fault)
                          : delivery_follow(delivery, &transaction->work, fault);
     if (is_wanted && transaction->outcome == OUTCOME_XA_COMMIT &&

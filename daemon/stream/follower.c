@@ -1,6 +1,6 @@
 #include "daemon/stream/follower.h"
 
-#include "daemon/snapshot/copies.h"
+#include "daemon/snapshot/requests.h"
 #include "daemon/source/history.h"
 #include "daemon/source/locate.h"
 #include "daemon/source/prepared.h"

@@ -10,11 +10,6 @@
 static bool read_key(struct masking *masking, const struct options *options, struct fault *fault) {
     if (options->hashed_columns.count == 0)
         return true;
-    if (!options->hash_key_file) {
-        fault_set(fault, FAULT_USAGE, "--hash-column needs --hash-key-file");
-        return fail_hint(fault,
-                         "make a key with `openssl rand -hex 32 > FILE`, and keep it secret");
-    }
     masking->hash = mask_hash_new(options->hash_key_file, fault);
     return masking->hash != NULL;
 }
@@ -56,15 +51,11 @@ bool masking_match_server(struct masking *masking, struct sql *sql, struct fault
                      match_column, &masking->rules, fault);
 }
 
-size_t masking_warn_unmatched(const struct masking *masking) {
-    size_t count = 0;
+void masking_warn_unmatched(const struct masking *masking) {
     for (size_t i = 0; masking && i < masking->rules.pattern_count; i++) {
         const struct mask_pattern *pattern = &masking->rules.patterns[i];
-        if (!pattern->has_matched) {
+        if (!pattern->has_matched)
             log_warning("%s \"%s\" matches no column so far: check its spelling",
                         mask_pattern_option(pattern), pattern->text);
-            count++;
-        }
     }
-    return count;
 }

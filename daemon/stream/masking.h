@@ -17,8 +17,8 @@ void masking_free(struct masking *masking);
 
 // Tries the patterns on the columns that the server has now, for masking_warn_unmatched.
 MUST_CHECK bool masking_match_server(struct masking *masking, struct sql *sql, struct fault *fault);
-// Logs a warning for each pattern that has matched no column yet, and gives their number.
-size_t masking_warn_unmatched(const struct masking *masking);
+// Logs a warning for each pattern that has matched no column yet.
+void masking_warn_unmatched(const struct masking *masking);
 
 // Decides on a selected statement before it is delivered, and on any other before it is followed.
 // Stops where a masked column would go on under a name that is not masked, or where the statement

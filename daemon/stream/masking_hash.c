@@ -115,11 +115,7 @@ bool mask_hash_add(struct buffer *out, EVP_MAC_CTX *hash, const struct column *c
     bool hashed = add_canonical(out, column, bytes) && EVP_MAC_init(hash, NULL, 0, NULL) &&
                   EVP_MAC_update(hash, (const uint8_t *)out->data + start, out->length - start) &&
                   EVP_MAC_final(hash, digest, &digest_bytes, sizeof digest);
-    char *at = out->data + start;
-    for (size_t i = 0; i < digest_bytes; i++) {
-        *at++ = "0123456789abcdef"[digest[i] >> 4];
-        *at++ = "0123456789abcdef"[digest[i] & 15];
-    }
-    buffer_commit(out, at);
+    out->length = start;
+    buffer_add_hex(out, slice_of(digest, digest_bytes), HEX_LOWER);
     return hashed;
 }

@@ -34,8 +34,7 @@ static bool check_column_move(const struct mask_rules *rules, const struct name_
 
 static bool check_table_move(const struct mask_rules *rules, const struct table_name *from,
                              const struct table_name *to, struct fault *fault) {
-    const struct mask_rule *lost =
-        mask_rules_lost(rules, from->db, from->table, to->db, to->table);
+    const struct mask_rule *lost = mask_rules_lost(rules, from->db, from->table, to->db, to->table);
     if (!lost)
         return true;
     fault_set(fault, FAULT_DATA,

@@ -52,7 +52,7 @@ bool plan_complete(struct plan *plan, const struct planning *planning, struct fa
         return false;
     plan->shown = plan->mask ? table_mask_shown(plan->mask) : &plan->table;
     if (planning->format->layout_new)
-        plan->layout = planning->format->layout_new(plan->shown, planning->options);
+        plan->layout = planning->format->layout_new(plan->shown);
     return true;
 }
 
@@ -105,7 +105,8 @@ static const struct table_definition *fitting_definition(struct catalog *catalog
                                                          const struct entry *entry) {
     const struct table *table = &entry->plan.table;
     const struct table_definition *definition = catalog_find(catalog, table->db, table->name);
-    if (!definition || definition_fits(definition, &table->shape, entry->server_version >= 80000))
+    if (!definition ||
+        definition_fits(definition, &table->shape, entry->server_version >= FIRST_WITH_METADATA))
         return definition;
     catalog_forget(catalog, table->db, table->name);
     return NULL;

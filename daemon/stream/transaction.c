@@ -66,10 +66,8 @@ static enum taken take_query(struct transaction *transaction, const struct event
         return TAKEN_LAST;
     *kept_from = KEEP_STATEMENTS;
     transaction->work.has_rollback |= slice_starts_with(sql, "ROLLBACK");
-    if (slice_is(sql, "ROLLBACK")) {
-        transaction->outcome = OUTCOME_ROLLBACK;
+    if (slice_is(sql, "ROLLBACK"))
         return TAKEN_LAST;
-    }
     // CREATE TABLE ... SELECT. Unlike other DDL, it has no xid of its own.
     transaction->is_group |= !query_has(&query, QUERY_XID) &&
                              slice_starts_with(sql, "CREATE TABLE") &&

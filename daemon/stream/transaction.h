@@ -12,8 +12,7 @@ enum keeping {
 };
 
 enum outcome {
-    OUTCOME_COMMIT,
-    OUTCOME_ROLLBACK, // logged because part of it could not be undone
+    OUTCOME_COMMIT, // or a rollback that is logged, because part of it could not be undone
     OUTCOME_PREPARE,
     OUTCOME_XA_COMMIT, // these two settle an earlier OUTCOME_PREPARE
     OUTCOME_XA_ROLLBACK,

@@ -1,4 +1,4 @@
-// Files. Failures are FAULT_TRANSIENT and name the path; `errno` is left as the failure set it.
+// Files and directories. A failure names the path, and leaves `errno` as the failure set it.
 #pragma once
 
 #include "decoder/base/buffer.h"

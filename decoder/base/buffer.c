@@ -12,6 +12,16 @@ void buffer_grow(struct buffer *buffer, size_t extra) {
     buffer->data = memory_resize(buffer->data, buffer->capacity, 1);
 }
 
+void buffer_add_hex(struct buffer *buffer, struct slice bytes, enum hex_case letters) {
+    const char *digits = letters == HEX_UPPER ? "0123456789ABCDEF" : "0123456789abcdef";
+    char *at = buffer_reserve(buffer, 2 * bytes.length);
+    for (size_t i = 0; i < bytes.length; i++) {
+        *at++ = digits[bytes.data[i] >> 4];
+        *at++ = digits[bytes.data[i] & 15];
+    }
+    buffer_commit(buffer, at);
+}
+
 void buffer_printf(struct buffer *buffer, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

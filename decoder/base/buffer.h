@@ -83,6 +83,9 @@ ALWAYS_INLINE char *buffer_text(struct buffer *buffer) {
     return buffer->data;
 }
 
+// Two digits a byte.
+enum hex_case { HEX_LOWER, HEX_UPPER };
+void buffer_add_hex(struct buffer *buffer, struct slice bytes, enum hex_case letters);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
 // Empties the buffer, and gives its memory back if it holds more than `keep_bytes`.
 void buffer_reset(struct buffer *buffer, size_t keep_bytes);

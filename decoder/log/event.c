@@ -54,7 +54,7 @@ void event_set_malformed(const struct event *event, struct fault *fault) {
                    "Look at it with mysqlbinlog. If that reads it, this is a bug in binlogd.");
 }
 
-static uint32_t version_number(struct slice text) {
+uint32_t version_number(struct slice text) {
     uint32_t version = 0;
     size_t at = 0;
     for (int part = 0; part < 3; part++, at++) {
@@ -135,13 +135,6 @@ bool payload_header_parse(struct payload_header *header, struct slice body) {
     return !cursor.failed && (header->is_compressed || compression == COMPRESSION_NONE);
 }
 
-static char *add_hex(char *at, struct slice bytes) {
-    for (size_t i = 0; i < bytes.length; i++)
-        at += snprintf(at, 3, "%02x", bytes.data[i]);
-    *at = '\0';
-    return at;
-}
-
 bool xa_prepare_parse(struct xa_prepare *prepare, const struct event *event) {
     enum { PART_MAX_BYTES = 64 };
     struct cursor cursor = cursor_over(event->body);
@@ -151,11 +144,13 @@ bool xa_prepare_parse(struct xa_prepare *prepare, const struct event *event) {
     uint64_t branch_length = cursor_uint(&cursor, 4);
     if (global_length > PART_MAX_BYTES || branch_length > PART_MAX_BYTES)
         return false;
-    char global[2 * PART_MAX_BYTES + 1];
-    char branch[2 * PART_MAX_BYTES + 1];
-    add_hex(global, cursor_take(&cursor, global_length));
-    add_hex(branch, cursor_take(&cursor, branch_length));
-    snprintf(prepare->xid, sizeof prepare->xid, "X'%s',X'%s',%" PRIu32, global, branch, format);
+    struct buffer xid = {0};
+    buffer_add_text(&xid, "X'");
+    buffer_add_hex(&xid, cursor_take(&cursor, global_length), HEX_LOWER);
+    buffer_add_text(&xid, "',X'");
+    buffer_add_hex(&xid, cursor_take(&cursor, branch_length), HEX_LOWER);
+    snprintf(prepare->xid, sizeof prepare->xid, "%s',%" PRIu32, buffer_text(&xid), format);
+    buffer_free(&xid);
     return !cursor.failed;
 }
 

@@ -42,6 +42,7 @@ enum event_type {
 
 enum {
     EVENT_HEADER_BYTES = 19,
+    EVENT_FLAGS_OFFSET = 17,
     EVENT_CHECKSUM_BYTES = 4,
     EVENT_MAX_BYTES = (1 << 30) + (1 << 20), // the largest packet a server sends, and its framing
 
@@ -100,6 +101,10 @@ static inline bool event_is_heartbeat(const struct event *event) {
 // Fills a FAULT_DATA that calls the event malformed.
 void event_set_malformed(const struct event *event, struct fault *fault);
 #define fail_malformed(event, fault) (event_set_malformed(event, fault), fault_false())
+
+// "8.0.33-log" gives 80033.
+uint32_t version_number(struct slice text);
+enum { FIRST_WITH_METADATA = 80001 }; // whose table maps can describe their columns
 
 struct format_description {
     struct slice version_text;

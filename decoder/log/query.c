@@ -56,8 +56,8 @@ static void read_setting(struct query *query, struct cursor *cursor) {
         query->database_collation = read_16(cursor);
         break;
     case QUERY_INVOKER:
-        query->invoker_user = short_text(cursor);
-        query->invoker_host = short_text(cursor);
+        short_text(cursor); // the user
+        short_text(cursor); // and host
         break;
     case QUERY_MICROSECONDS:
         query->microseconds = (uint32_t)cursor_uint(cursor, 3);

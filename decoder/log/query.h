@@ -25,7 +25,6 @@ enum query_setting {
 // Bits of `query.options`.
 enum {
     QUERY_OPTION_AUTO_IS_NULL = 1 << 14,
-    QUERY_OPTION_NO_AUTOCOMMIT = 1 << 19,
     QUERY_OPTION_NO_FOREIGN_KEY_CHECKS = 1 << 26,
     QUERY_OPTION_NO_UNIQUE_CHECKS = 1 << 27,
 };
@@ -46,7 +45,7 @@ struct query {
     uint16_t client_collation, connection_collation, server_collation, database_collation;
     uint16_t default_utf8mb4_collation, lc_time_names;
     uint8_t explicit_defaults, require_primary_key, table_encryption;
-    struct slice time_zone, invoker_user, invoker_host;
+    struct slice time_zone;
 
     // LOAD DATA only: the part of `sql` that names the file and says what to do with duplicates.
     bool is_load;

@@ -4,7 +4,7 @@
 
 #include <libdeflate.h>
 
-enum { OLDEST_SERVER = 50700, JOINED_KEEP_BYTES = 1 << 20, FLAGS_OFFSET = 17 };
+enum { OLDEST_SERVER = 50700, JOINED_KEEP_BYTES = 1 << 20 };
 
 void reader_free(struct reader *reader) {
     buffer_free(&reader->joined);
@@ -30,9 +30,10 @@ static bool verify_checksum(const struct event *event, struct fault *fault) {
     uint32_t crc = 0;
     if (event->type == EVENT_FORMAT_DESCRIPTION) {
         // Closing a file clears this flag in place, so the checksum is taken without it.
-        uint8_t flags = data[FLAGS_OFFSET] & ~EVENT_FLAG_IN_USE;
-        crc = libdeflate_crc32(libdeflate_crc32(0, data, FLAGS_OFFSET), &flags, 1);
-        crc = libdeflate_crc32(crc, data + FLAGS_OFFSET + 1, covered - FLAGS_OFFSET - 1);
+        uint8_t flags = data[EVENT_FLAGS_OFFSET] & ~EVENT_FLAG_IN_USE;
+        crc = libdeflate_crc32(libdeflate_crc32(0, data, EVENT_FLAGS_OFFSET), &flags, 1);
+        crc =
+            libdeflate_crc32(crc, data + EVENT_FLAGS_OFFSET + 1, covered - EVENT_FLAGS_OFFSET - 1);
     } else {
         crc = libdeflate_crc32(0, data, covered);
     }

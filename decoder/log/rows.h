@@ -8,7 +8,6 @@
 enum {
     ROWS_END_STATEMENT = 1,
     ROWS_NO_FOREIGN_KEY_CHECKS = 2,
-    ROWS_NO_UNIQUE_CHECKS = 4,
 };
 
 // The columns that every image on one side of an event holds.

@@ -4,7 +4,7 @@
 #include "decoder/log/table_metadata.h"
 #include "decoder/value/decimal.h"
 
-enum { MAX_COLUMNS = 4096, MAX_FRACTION_DIGITS = 6 };
+enum { MAX_FRACTION_DIGITS = 6 };
 
 enum logged_type {
     TYPE_TINY = 1,

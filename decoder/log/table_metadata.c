@@ -3,6 +3,7 @@
 #include "decoder/log/table_metadata.h"
 
 #include "decoder/base/memory.h"
+#include "decoder/log/event.h"
 
 enum field {
     FIELD_SIGNEDNESS = 1,
@@ -25,7 +26,7 @@ enum {
     LABELLED = 1 << COLUMN_ENUM | 1 << COLUMN_SET,
 };
 
-enum { FIRST_WITH_METADATA = 80001, FIRST_WITH_SIGNED_YEAR = 80022 };
+enum { FIRST_WITH_SIGNED_YEAR = 80022 };
 
 static bool is_among(const struct column *column, unsigned kinds) {
     return kinds >> column->kind & 1;

@@ -6,8 +6,6 @@
 #include "decoder/base/memory.h"
 #include "decoder/schema/letters.h"
 
-enum { MAX_COLUMNS = 4096 };
-
 // A column of the new table.
 struct slot {
     const struct column_definition *column;

@@ -22,9 +22,7 @@ static uint32_t take_lower(const char **text) {
     *text += length > 1 ? length : 1;
     if (length <= 1)
         return (uint32_t)tolower(*at);
-    uint32_t letter = *at & (0x7fU >> length);
-    for (int i = 1; i < length; i++)
-        letter = letter << 6 | (at[i] & 0x3fU);
+    uint32_t letter = utf8_code_point(slice_of(at, (size_t)length));
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load_unicode);
     return unicode ? towlower_l(letter, unicode) : letter;

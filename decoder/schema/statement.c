@@ -9,11 +9,9 @@
 #define PROGRAM_WORDS "VIEW|TRIGGER|FUNCTION|PROCEDURE|EVENT"
 
 static char *as_stored(const struct sql_text *source, char *name) {
-    if (!name || !source->folds_names)
-        return name;
-    char *lower = letters_lower(name);
+    char *stored = letters_as_stored(name, source->folds_names);
     free(name);
-    return lower;
+    return stored;
 }
 
 size_t syntax_take_table(struct lexer *lexer, struct statement *statement) {

@@ -47,7 +47,6 @@ bool syntax_accept_charset(struct lexer *lexer, struct charset_choice *choice) {
     struct buffer text = {0};
     lexer_take_text(lexer, &text);
     char *name = letters_lower(buffer_text(&text));
-    name[strcspn(name, "_")] = '\0'; // a collation's name begins with its charset's
     *choice = (struct charset_choice){CHARSET_NAMED, charset_named(name)};
     free(name);
     buffer_free(&text);

@@ -18,10 +18,11 @@ enum {
 static _Atomic(uint16_t *) tables[CHARSET_COUNT];
 
 const struct charset *charset_named(const char *name) {
-    if (strcasecmp(name, "utf8") == 0)
-        name = "utf8mb3";
+    size_t length = strcspn(name, "_");
+    if (length == strlen("utf8") && strncasecmp(name, "utf8", length) == 0)
+        return charset_named("utf8mb3");
     for (size_t i = 0; i < CHARSET_COUNT; i++)
-        if (strcasecmp(name, CHARSETS[i].name) == 0)
+        if (strncasecmp(name, CHARSETS[i].name, length) == 0 && !CHARSETS[i].name[length])
             return &CHARSETS[i];
     return NULL;
 }

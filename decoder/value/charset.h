@@ -10,6 +10,7 @@ struct charset;
 
 // NULL where the collation or the name is not known.
 const struct charset *charset_of_collation(uint32_t collation);
+// Takes a collation's name too, which begins with its charset's.
 const struct charset *charset_named(const char *name);
 // The collation's SQL name, or NULL.
 const char *collation_name(uint32_t collation);

@@ -116,11 +116,5 @@ const char *collation_name(uint32_t collation) {
 
 const struct charset *charset_of_collation(uint32_t collation) {
     const char *name = collation_name(collation);
-    if (!name)
-        return NULL;
-    struct slice prefix = slice_of(name, strcspn(name, "_"));
-    for (size_t i = 0; i < CHARSET_COUNT; i++)
-        if (slice_is(prefix, CHARSETS[i].name))
-            return &CHARSETS[i];
-    return NULL;
+    return name ? charset_named(name) : NULL;
 }

@@ -4,6 +4,8 @@
 #include "decoder/base/cursor.h"
 #include "decoder/value/charset.h"
 
+enum { MAX_COLUMNS = 4096 }; // in a table
+
 enum column_kind {
     COLUMN_INTEGER, // `size` is 1, 2, 3, 4 or 8
     COLUMN_YEAR,
@@ -52,3 +54,8 @@ struct cell {
     struct slice bytes; // borrowed; without the length prefix
     enum cell_state state;
 };
+
+static inline bool cell_equal(const struct cell *a, const struct cell *b) {
+    return a->state == b->state &&
+           (a->state == CELL_ABSENT || a->state == CELL_NULL || slice_equal(a->bytes, b->bytes));
+}

@@ -11,6 +11,14 @@ bool utf8_is_valid(struct slice text);
 // one U+FFFD stands for, a byte or the start of a character, and sets `*is_cut`.
 struct slice utf8_take_valid(struct slice *text, bool *is_cut);
 
+// Of one valid character.
+static inline uint32_t utf8_code_point(struct slice character) {
+    uint32_t code_point = character.data[0] & (0xffU >> character.length);
+    for (size_t i = 1; i < character.length; i++)
+        code_point = code_point << 6 | (character.data[i] & 0x3f);
+    return code_point;
+}
+
 // Writes up to 4 bytes and gives their end.
 static inline char *utf8_put(char *at, uint32_t code_point) {
     if (code_point < 0x80) {

@@ -348,7 +348,9 @@ def test_progress_shows_for_a_table_without_a_key(server, db, tmp_path):
     port = free_port()
     daemon = server.tail(*options, "--http-listen", f"127.0.0.1:{port}")
     daemon.wait_records(50)
-    assert 0 < json.load(urlopen(f"http://127.0.0.1:{port}/status"))["snapshot"]["copied_rows"] < 9000
+    assert (
+        0 < json.load(urlopen(f"http://127.0.0.1:{port}/status"))["snapshot"]["copied_rows"] < 9000
+    )
     daemon.stop()
 
 

@@ -52,6 +52,17 @@ def test_a_later_format_is_refused_untouched(tmp_path):
         assert "Upgrade binlogd" in run(*command, "--state-dir", tmp_path, status=2).stderr
 
 
+def test_a_later_output_or_archive_is_refused_untouched(server, tmp_path):
+    output = ("tail", "--state-dir", tmp_path / "state", "-o", f"file:{tmp_path / 'output'}")
+    for name, command in {"output": output, "archive": ("archive", tmp_path / "archive")}.items():
+        server.run(*command, "--stop-at-end")
+        ledger = tmp_path / name / f".binlogd-{name}"
+        later = json.dumps(json.loads(ledger.read_text()) | {"version": 99})
+        ledger.write_text(later)
+        assert "Upgrade binlogd" in server.run(*command, "--stop-at-end", status=2).stderr
+        assert ledger.read_text() == later
+
+
 def test_an_archive_of_format_1(server, tmp_path):
     shutil.copy(FIXTURES / "archive-1.json", tmp_path / ".binlogd-archive")
     assert "another server" in server.run("archive", tmp_path, status=3).stderr

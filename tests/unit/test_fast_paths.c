@@ -4,7 +4,9 @@
 #include "decoder/value/base64.h"
 #include "decoder/value/escape.h"
 #include "decoder/value/json_text.h"
+#include "decoder/value/shortcut.h"
 #include "decoder/value/utf8.h"
+#include "decoder/value/value.h"
 
 #include <inttypes.h>
 #include <openssl/evp.h>
@@ -39,11 +41,9 @@ static void assert_escapes_alike(struct slice text) {
         *end = (char)text.data[i];
         end = escape_is_special(text.data[i]) ? escape_put_special(end, text.data[i]) : end + 1;
     }
-    for (int way = 0; way < 3; way++) {
+    for (int is_portable = 0; is_portable < 2; is_portable++) {
         bool found = false;
-        char *fast_end = way == 0   ? escape_put(fast, text, &found)
-                         : way == 1 ? escape_put_any(fast, text, &found)
-                                    : escape_put_portable(fast, text, &found);
+        char *fast_end = (is_portable ? escape_put_portable : escape_put_any)(fast, text, &found);
         assert_true(slice_equal(slice_of(fast, (size_t)(fast_end - fast)),
                                 slice_of(plain, (size_t)(end - plain))));
         assert_int_equal(found, has_high);
@@ -94,7 +94,58 @@ static void numbers(void **state) {
     buffer_free(&ours);
 }
 
+static struct column random_column(uint64_t *seed, struct slice text) {
+    static const uint32_t INTEGER_SIZES[] = {1, 2, 3, 4, 8};
+    uint8_t scale = (uint8_t)next_random(seed, 7);
+    switch (next_random(seed, 4)) {
+    case 0:
+        return (struct column){.kind = COLUMN_INTEGER,
+                               .size = INTEGER_SIZES[next_random(seed, COUNT_OF(INTEGER_SIZES))],
+                               .is_unsigned = next_random(seed, 2)};
+    case 1:
+        return (struct column){
+            .kind = COLUMN_DATETIME, .size = 5 + (scale + 1U) / 2, .scale = scale};
+    case 2:
+        return (struct column){
+            .kind = COLUMN_TIMESTAMP, .size = 4 + (scale + 1U) / 2, .scale = scale};
+    default:
+        return (struct column){.kind = COLUMN_TEXT,
+                               .size = (uint32_t)next_random(seed, text.length / 2 + 1),
+                               .charset = charset_named("utf8mb4")};
+    }
+}
+
+static void shortcuts(void **state) {
+    (void)state;
+    uint64_t seed = 1, taken = 0;
+    struct buffer plain = {0}, fast = {0};
+    for (int round = 0; round < ROUNDS; round++) {
+        struct slice text = random_text(&seed);
+        struct column column = random_column(&seed, text);
+        uint64_t bits = next_random(&seed, UINT64_MAX) >> round % 64;
+        void *exact = memory_resize(NULL, column.size, 1);
+        memcpy(exact, column.kind == COLUMN_TEXT ? (const void *)text.data : &bits, column.size);
+        struct slice stored = slice_of(exact, column.size);
+        plain.length = fast.length = 0;
+        enum value_outcome outcome = value_add_json(&plain, &column, stored);
+        const char *end = shortcut_put(buffer_reserve(&fast, SHORTCUT_BYTES), shortcut_for(&column),
+                                       &column, stored);
+        if (end) {
+            buffer_commit(&fast, end);
+            assert_int_equal(outcome, VALUE_EXACT);
+            assert_string_equal(buffer_text(&fast), buffer_text(&plain));
+            taken++;
+        }
+        free(exact);
+        free((void *)text.data);
+    }
+    assert_true(taken > ROUNDS / 3);
+    buffer_free(&plain);
+    buffer_free(&fast);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(strings), cmocka_unit_test(numbers)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(strings), cmocka_unit_test(numbers),
+                                       cmocka_unit_test(shortcuts)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -66,9 +66,6 @@ class Proxy:
     def cut_after(self, count: int) -> None:
         self._arm("cut", count)
 
-    def silence_after(self, count: int) -> None:
-        self._arm("silence", count)
-
     def corrupt_after(self, count: int) -> None:
         """Inverts the byte that follows the next `count`."""
         self._arm("corrupt", count)
@@ -126,5 +123,3 @@ class Proxy:
         link.client.sendall(data)
         if fired == "cut":
             link.cut()
-        elif fired == "silence":
-            link.silent = True
