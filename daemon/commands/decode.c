@@ -1,13 +1,12 @@
 #include "daemon/commands/commands.h"
 #include "daemon/source/source.h"
 #include "daemon/stream/pipeline.h"
-#include "daemon/system/clock.h"
 #include "daemon/system/files.h"
 #include "daemon/system/log.h"
 
 #include <sys/stat.h>
 
-enum { CHORES_MS = 100 };
+enum { CHORES_MS = 100, CHORES_BYTES = 1 << 20 };
 
 struct decoding {
     struct pipeline pipeline;
@@ -118,7 +117,7 @@ static bool do_chores(struct decoding *decoding, struct fault *fault) {
 static bool read_events(struct decoding *decoding, bool is_last, struct fault *fault) {
     struct feed *feed = &decoding->pipeline.feed;
     struct source *source = decoding->source;
-    for (uint64_t chores_ms = 0; !feed->is_finished;) {
+    while (!feed->is_finished) {
         struct event event;
         enum read_result result = source_next(source, 0, &event, fault);
         if (result == READ_IDLE) // a pipe
@@ -132,11 +131,9 @@ static bool read_events(struct decoding *decoding, bool is_last, struct fault *f
         if (result == READ_FAILED ||
             (result == READ_BYTES && !feed_take(feed, &source->reader, &event, fault)))
             return false;
-        if (result == READ_IDLE || clock_steady_ms() >= chores_ms) {
-            chores_ms = clock_steady_ms() + CHORES_MS;
-            if (!do_chores(decoding, fault))
-                return false;
-        }
+        if ((result == READ_IDLE || source->read_bytes >= CHORES_BYTES) &&
+            !do_chores(decoding, fault))
+            return false;
     }
     return true;
 }

@@ -14,8 +14,7 @@ static struct parked_xa *find(struct parked *parked, const char *id) {
 // Together they get the memory that one transaction does.
 bool parked_add(struct parked *parked, const char *id, struct work *work, struct fault *fault) {
     parked_remove(parked, id);
-    struct buffer *memory = &work->events.memory;
-    size_t held_bytes = memory->length;
+    size_t held_bytes = work->events.memory.length;
     for (size_t i = 0; i < parked->count; i++)
         held_bytes += parked->items[i].work.events.memory.capacity;
     if (held_bytes > SPOOL_MEMORY_BYTES && !spool_spill(&work->events, fault))
@@ -23,11 +22,7 @@ bool parked_add(struct parked *parked, const char *id, struct work *work, struct
     struct parked_xa *xa = ARRAY_PUSH(parked->items, parked->count);
     snprintf(xa->id, sizeof xa->id, "%s", id);
     xa->work = *work;
-    xa->work.events.memory = (struct buffer){0};
-    if (memory->length)
-        buffer_add_slice(&xa->work.events.memory, buffer_slice(memory));
-    memory->length = 0;
-    work->events.file_bytes = 0;
+    xa->work.events = spool_take(&work->events);
     return true;
 }
 

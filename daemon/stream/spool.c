@@ -12,6 +12,7 @@ enum {
     HAS_CHECKSUM = 1,
     IS_INNER = 2,
     WINDOW_BYTES = 512 << 10, // also the size of writes, once on disk
+    KEEP_FILE_BYTES = 64 << 20, // since writing over cached pages is quicker than getting new ones
 };
 
 static bool write_out(struct spool *spool, struct slice bytes, struct fault *fault) {
@@ -24,8 +25,9 @@ static bool write_out(struct spool *spool, struct slice bytes, struct fault *fau
                   spill->limit_bytes);
         return fail_hint(fault, "Raise --spill-limit and start again; nothing is lost.");
     }
-    if (!spool->file_bytes && (spool->fd = file_open_temporary(spill->directory, fault)) < 0)
+    if (!spool->has_file && (spool->fd = file_open_temporary(spill->directory, fault)) < 0)
         return false;
+    spool->has_file = true;
     spool->file_bytes += bytes.length;
     *spill->used_bytes += bytes.length;
     return file_write(spool->fd, spill->directory, bytes, fault);
@@ -52,26 +54,44 @@ bool spool_add(struct spool *spool, const struct event *event, struct fault *fau
     return true;
 }
 
+static void close_file(struct spool *spool) {
+    if (spool->has_file)
+        close(spool->fd);
+    spool->has_file = false;
+}
+
 void spool_clear(struct spool *spool) {
     spool->memory.length = 0;
     if (!spool->file_bytes)
         return;
-    close(spool->fd);
+    if (spool->file_bytes > KEEP_FILE_BYTES || lseek(spool->fd, 0, SEEK_SET) != 0)
+        close_file(spool);
     *spool->spill->used_bytes -= spool->file_bytes;
     spool->file_bytes = 0;
 }
 
 void spool_free(struct spool *spool) {
     spool_clear(spool);
+    close_file(spool);
     buffer_free(&spool->memory);
+}
+
+struct spool spool_take(struct spool *from) {
+    struct spool taken = {from->spill, {0}, from->file_bytes > 0, from->fd, from->file_bytes};
+    if (from->memory.length)
+        buffer_add_slice(&taken.memory, buffer_slice(&from->memory));
+    from->has_file &= !taken.has_file;
+    from->memory.length = from->file_bytes = 0;
+    return taken;
 }
 
 void spool_adopt(struct spool *spool, int fd, uint64_t length) {
     spool->fd = fd;
+    spool->has_file = true;
     spool->file_bytes = length;
     *spool->spill->used_bytes += length;
     if (!length)
-        close(fd);
+        close_file(spool);
 }
 
 static bool read_window(struct spool_reader *reader, size_t wanted, struct fault *fault) {
@@ -88,10 +108,9 @@ static bool read_window(struct spool_reader *reader, size_t wanted, struct fault
 }
 
 // No entry lies partly in the file and partly in memory.
-static enum spool_result widen(struct spool_reader *reader, size_t wanted, struct fault *fault) {
+static enum spool_result move_window(struct spool_reader *reader, size_t wanted,
+                                     struct fault *fault) {
     const struct spool *spool = reader->spool;
-    if (reader->window.left >= wanted)
-        return SPOOL_ENTRY;
     if (reader->offset - reader->window.left < spool->file_bytes)
         return read_window(reader, wanted, fault) ? SPOOL_ENTRY : SPOOL_FAILED;
     if (reader->offset > spool->file_bytes || !spool->memory.length)
@@ -99,6 +118,11 @@ static enum spool_result widen(struct spool_reader *reader, size_t wanted, struc
     reader->window = cursor_over(buffer_slice(&spool->memory));
     reader->offset += spool->memory.length;
     return SPOOL_ENTRY;
+}
+
+ALWAYS_INLINE enum spool_result widen(struct spool_reader *reader, size_t wanted,
+                                      struct fault *fault) {
+    return reader->window.left >= wanted ? SPOOL_ENTRY : move_window(reader, wanted, fault);
 }
 
 enum spool_result spool_read(struct spool_reader *reader, struct event *event,

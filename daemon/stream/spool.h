@@ -17,17 +17,20 @@ struct spill {
 struct spool {
     const struct spill *spill;
     struct buffer memory; // follows what is in the file
-    int fd;               // open where `file_bytes` is not 0
+    bool has_file;
+    int fd;
     uint64_t file_bytes;
 };
 
 MUST_CHECK bool spool_add(struct spool *spool, const struct event *event, struct fault *fault);
 // Moves all of it to disk.
 MUST_CHECK bool spool_spill(struct spool *spool, struct fault *fault);
-// Both leave an empty spool. Clearing keeps the memory, which is slow to get anew.
+// Both leave an empty spool. Clearing keeps its memory and a small file for the next use.
 void spool_clear(struct spool *spool);
 void spool_free(struct spool *spool);
 
+// Moves the contents to a new spool, which holds no more memory than they need.
+struct spool spool_take(struct spool *from);
 // Takes over a file that holds what spool_read_bytes once gave.
 void spool_adopt(struct spool *spool, int fd, uint64_t length);
 

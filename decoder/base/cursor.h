@@ -51,8 +51,12 @@ ALWAYS_INLINE bool slice_ends_with(struct slice slice, const char *suffix) {
 ALWAYS_INLINE uint64_t load_little(const uint8_t *data, size_t width) {
     uint64_t value = 0;
     if (__builtin_constant_p(width)) {
-        memcpy(&value, data, width);
-        return le64toh(value);
+        // An odd width is two loads that overlap. Copied as one, it would stall in memory.
+        size_t part = width >= 8 ? 8 : width >= 4 ? 4 : width >= 2 ? 2 : width;
+        uint64_t last = 0;
+        memcpy(&value, data, part);
+        memcpy(&last, data + width - part, part);
+        return le64toh(value) | le64toh(last) << 8 * (width - part);
     }
     for (size_t i = 0; i < width; i++)
         value |= (uint64_t)data[i] << (8 * i);
