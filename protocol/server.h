@@ -25,9 +25,9 @@ MUST_CHECK bool server_read_facts(struct sql *sql, struct server_facts *facts, s
 // The end of the log. The last commits before it may not be visible to a SELECT yet.
 MUST_CHECK bool server_read_log_end(struct sql *sql, const struct server_facts *facts,
                                     struct position *end, struct fault *fault);
-// The end of the log, given only once every commit before it is visible to a SELECT.
-MUST_CHECK bool server_read_settled_end(struct sql *sql, const struct server_facts *facts,
-                                        struct position *end, struct fault *fault);
+// Returns once every commit that is logged by now is visible to a SELECT.
+MUST_CHECK bool server_await_commits(struct sql *sql, const struct server_facts *facts,
+                                     struct fault *fault);
 // Adds to the sets.
 MUST_CHECK bool server_read_gtids(struct sql *sql, struct gtid_set *executed,
                                   struct gtid_set *purged, struct fault *fault);

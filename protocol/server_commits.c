@@ -59,10 +59,9 @@ static bool is_any_left(struct commits *first, struct commits *now) {
     return false;
 }
 
-bool server_read_settled_end(struct sql *sql, const struct server_facts *facts,
-                             struct position *end, struct fault *fault) {
+bool server_await_commits(struct sql *sql, const struct server_facts *facts, struct fault *fault) {
     struct commits first = {.has_unnamed = true}, now = {0};
-    bool is_read = server_read_log_end(sql, facts, end, fault), is_settled = false;
+    bool is_read = true, is_settled = false;
     for (int step = 0; is_read && !is_settled; step++) {
         if (step == SETTLE_STEPS)
             is_read = fail(fault, FAULT_LINK, "a commit has been under way for over a minute");

@@ -181,7 +181,7 @@ const struct setting settings[] = {
      .name = "snapshot", FIELD(FLAG, snapshot), .commands = DAEMON, .daemon_only = true,
      .help = "Copy the rows of each selected table that has not been copied yet"},
     {.name = "snapshot-chunk-rows", .argument = "ROWS", FIELD(NUMBER, snapshot_chunk_rows),
-     RANGE(1, INT32_MAX), .fallback = "20000", .commands = DAEMON,
+     RANGE(1, INT32_MAX), .fallback = "50000", .commands = DAEMON,
      .help = "The most rows to read at once"},
     {.name = "snapshot-chunk-size", .argument = "SIZE", FIELD(SIZE, snapshot_chunk_bytes),
      RANGE(1, 1 << 30), .fallback = "4M", .commands = DAEMON,

@@ -79,7 +79,7 @@ static bool describe_table(struct copier *copier, struct fault *fault) {
 
 static bool read_rows(struct copier *copier, struct fault *fault) {
     struct upstream *upstream = copier->upstream;
-    if (!server_read_settled_end(upstream->sql, &upstream->facts, &copier->high, fault) ||
+    if (!server_await_commits(upstream->sql, &upstream->facts, fault) ||
         (copier->is_stale && !describe_table(copier, fault)))
         return false;
     if (sink_is_replaying(copier->pipeline->sink))

@@ -121,7 +121,8 @@ static struct catalog *read_between(struct upstream *upstream, const char *db, c
                                     struct fault *fault) {
     const struct server_facts *facts = &upstream->facts;
     if (!upstream_wake(upstream, fault) ||
-        !server_read_settled_end(upstream->sql, facts, settled, fault))
+        !server_read_log_end(upstream->sql, facts, settled, fault) ||
+        !server_await_commits(upstream->sql, facts, fault))
         return NULL;
     struct catalog *fresh = server_read_catalog(upstream->sql, facts, db, table, fault);
     if (fresh && server_read_log_end(upstream->sql, facts, end, fault))

@@ -7,7 +7,7 @@
 #include <uthash.h>
 
 enum {
-    RECENT_SLOTS = 1024,
+    RECENT_SLOTS = 1 << 14,
     RETIRED_LIMIT = 256,
     COLUMN_LIMIT = 200000, // in all plans, which then take about 30 MiB
     TABLE_WEIGHT = 8,      // a plan's own memory, counted in columns

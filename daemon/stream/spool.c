@@ -11,7 +11,7 @@ enum {
     HEAD_BYTES = 21,
     HAS_CHECKSUM = 1,
     IS_INNER = 2,
-    WINDOW_BYTES = 512 << 10, // also the size of writes, once on disk
+    WINDOW_BYTES = 512 << 10,   // also the size of writes, once on disk
     KEEP_FILE_BYTES = 64 << 20, // since writing over cached pages is quicker than getting new ones
 };
 

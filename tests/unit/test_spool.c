@@ -34,8 +34,51 @@ static void events_come_back_in_order_from_memory_and_disk(void **state) {
     free(bytes);
 }
 
+static void fill(struct spool *spool, size_t count, uint8_t mark) {
+    static uint8_t bytes[1 << 20];
+    memset(bytes, mark, sizeof bytes);
+    struct fault fault;
+    for (size_t i = 0; i < count; i++)
+        assert_true(
+            spool_add(spool, &(struct event){.bytes = slice_of(bytes, sizeof bytes)}, &fault));
+}
+
+static void assert_holds(struct spool *spool, size_t count, uint8_t mark) {
+    struct spool_reader reader = {.spool = spool};
+    struct event event;
+    struct fault fault;
+    for (size_t i = 0; i < count; i++) {
+        assert_int_equal(spool_read(&reader, &event, &fault), SPOOL_ENTRY);
+        assert_int_equal(event.bytes.data[event.bytes.length - 1], mark);
+    }
+    assert_int_equal(spool_read(&reader, &event, &fault), SPOOL_END);
+    spool_reader_free(&reader);
+}
+
+static void a_spool_that_is_used_again_shows_nothing_of_before(void **state) {
+    (void)state;
+    static const size_t MIB[] = {20, 1, 10, 70, 12, 2};
+    _Atomic uint64_t used = 0;
+    struct spool spool = {.spill = &(struct spill){"/var/tmp", UINT64_MAX, &used}};
+    for (size_t i = 0; i < COUNT_OF(MIB); i++) {
+        fill(&spool, 15, 'x');
+        spool_clear(&spool);
+        fill(&spool, MIB[i], 'a');
+        assert_holds(&spool, MIB[i], 'a');
+        struct spool taken = spool_take(&spool);
+        fill(&spool, 9, 'b');
+        assert_holds(&taken, MIB[i], 'a');
+        spool_free(&taken);
+        assert_holds(&spool, 9, 'b');
+        spool_clear(&spool);
+        assert_int_equal(used, 0);
+    }
+    spool_free(&spool);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(events_come_back_in_order_from_memory_and_disk)};
+        cmocka_unit_test(events_come_back_in_order_from_memory_and_disk),
+        cmocka_unit_test(a_spool_that_is_used_again_shows_nothing_of_before)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
