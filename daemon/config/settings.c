@@ -198,7 +198,7 @@ const struct setting settings[] = {
      .help = "The most disk space that they may take"},
     {.name = "threads", .argument = "COUNT", FIELD(NUMBER, threads), RANGE(0, 64),
      .fallback = "0", .commands = DECODING,
-     .help = "Threads that render records; 0 for one a core"},
+     .help = "Threads that render records; 0 for one a core, up to six"},
 
     {.heading = "Watching",
      .name = "http-listen", .argument = "ADDR:PORT", FIELD(TEXT, http_listen),
