@@ -44,6 +44,13 @@ bool error_fail(struct fault *fault, unsigned code, struct slice text) {
     return false;
 }
 
+bool error_is_of_query(const struct fault *fault) {
+    enum { SHUTTING_DOWN = 1053, FIRST_OF_CLIENT = 2000, LAST_OF_CLIENT = 2999 };
+    unsigned code = fault->server_code;
+    return fault->kind == FAULT_LINK && code && code != SHUTTING_DOWN &&
+           (code < FIRST_OF_CLIENT || code > LAST_OF_CLIENT);
+}
+
 // One number stands for every refusal to send the log; only the text tells them apart.
 static bool is_refusal(const struct fault *fault, const char *text) {
     return fault->server_code == SERVER_CANNOT_SEND_LOG && strstr(fault->message, text);

@@ -18,6 +18,8 @@ enum {
 // Fills the fault with the kind and the hint that go with `code`. Gives false.
 bool error_fail(struct fault *fault, unsigned code, struct slice text);
 
+// Whether the server gave up on one query, for a reason that no setting of binlogd's changes.
+bool error_is_of_query(const struct fault *fault);
 // Whether another replica with the same server id has ended this one's dump.
 bool error_is_eviction(const struct fault *fault);
 // Whether the server refused to send a transaction without a GTID, as under gtid_mode=ON.

@@ -28,6 +28,9 @@ MUST_CHECK bool server_read_log_end(struct sql *sql, const struct server_facts *
 // Returns once every commit that is logged by now is visible to a SELECT.
 MUST_CHECK bool server_await_commits(struct sql *sql, const struct server_facts *facts,
                                      struct fault *fault);
+// The same for just these, and so without waiting for a transaction that a replica is applying.
+MUST_CHECK bool server_await_gtids(struct sql *sql, const struct gtid_set *gtids,
+                                   struct fault *fault);
 // Adds to the sets.
 MUST_CHECK bool server_read_gtids(struct sql *sql, struct gtid_set *executed,
                                   struct gtid_set *purged, struct fault *fault);

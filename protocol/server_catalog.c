@@ -92,7 +92,7 @@ static bool take_key_part(void *context, const struct slice *fields, size_t coun
     return true;
 }
 
-// A column is missing where the account may not see it, or where it is a hidden generated key.
+// A column is missing where the account may not see it.
 static void forget_if_partial(void *catalog, const char *db, const char *table,
                               const struct table_definition *definition) {
     bool is_whole = definition && definition->column_count;

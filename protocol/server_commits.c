@@ -59,12 +59,16 @@ static bool is_any_left(struct commits *first, struct commits *now) {
     return false;
 }
 
+static bool fail_unsettled(struct fault *fault) {
+    return fail(fault, FAULT_LINK, "a commit has been under way for over a minute");
+}
+
 bool server_await_commits(struct sql *sql, const struct server_facts *facts, struct fault *fault) {
     struct commits first = {.has_unnamed = true}, now = {0};
     bool is_read = true, is_settled = false;
     for (int step = 0; is_read && !is_settled; step++) {
         if (step == SETTLE_STEPS)
-            is_read = fail(fault, FAULT_LINK, "a commit has been under way for over a minute");
+            is_read = fail_unsettled(fault);
         else if (first.has_unnamed) {
             first.has_unnamed = false;
             is_read = read_commits(sql, facts, &first, fault);
@@ -80,4 +84,18 @@ bool server_await_commits(struct sql *sql, const struct server_facts *facts, str
     buffer_free(&first.names);
     buffer_free(&now.names);
     return is_read;
+}
+
+bool server_await_gtids(struct sql *sql, const struct gtid_set *gtids, struct fault *fault) {
+    for (int step = 0; step < SETTLE_STEPS; step++) {
+        struct gtid_set executed = {0}, purged = {0};
+        bool is_read = server_read_gtids(sql, &executed, &purged, fault);
+        bool is_settled = gtid_set_covers(&executed, gtids);
+        gtid_set_free(&executed);
+        gtid_set_free(&purged);
+        if (!is_read || is_settled)
+            return is_read;
+        usleep(SETTLE_STEP_US);
+    }
+    return fail_unsettled(fault);
 }

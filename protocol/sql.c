@@ -129,7 +129,8 @@ struct sql *sql_connect(const struct endpoint *endpoint, struct fault *fault) {
                   "'REPEATABLE-READ', "
                   "sql_select_limit = 18446744073709551615, sql_big_selects = 1, "
                   "max_execution_time = 0, lock_wait_timeout = 1, wait_timeout = 31536000, "
-                  "net_write_timeout = 31536000, group_concat_max_len = 1048576",
+                  "net_write_timeout = 31536000, group_concat_max_len = 1048576 "
+                  "/*!80030 , show_gipk_in_create_table_and_information_schema = ON */",
                   NULL, NULL, fault);
     buffer_free(&fingerprint);
     if (is_open)

@@ -126,6 +126,8 @@ static bool move(struct seeking *seeking, struct fault *fault) {
         catalog_set_folding(checkpoint->catalog, upstream.facts.folds_names);
         catalog_fill_gaps(checkpoint->catalog, catalog);
         parked_free(&checkpoint->parked); // any that still count are fetched when they commit
+        if (copies_drop_progress(checkpoint->copies))
+            buffer_add_text(&seeking->account, "restarts the snapshot that was under way\n");
         bookmark_free(&checkpoint->bookmark);
         checkpoint->bookmark = bookmark;
     } else {

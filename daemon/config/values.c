@@ -99,7 +99,7 @@ static bool store_choice(void *field, const struct setting *setting, const char 
     return true;
 }
 
-static bool split_host(struct host *host, char *text, struct fault *fault) {
+static bool split_host(struct host *host, char *text, enum host_use use, struct fault *fault) {
     char *port = NULL;
     char *bracket = strchr(text, ']');
     if (text[0] == '[' && bracket && (bracket[1] == ':' || bracket[1] == '\0')) {
@@ -113,15 +113,16 @@ static bool split_host(struct host *host, char *text, struct fault *fault) {
     if (!text[0] || strpbrk(text, "[]/ \t"))
         return fail(fault, FAULT_USAGE, "\"%.64s\" is not a host's name or address", text);
     uint64_t number = 0;
-    if (port && !parse_measure(&counts, port, 1, 65535, &number, fault))
+    if ((port || use == HOST_TO_LISTEN) &&
+        !parse_measure(&counts, port ?: "", use == HOST_TO_REACH, 65535, &number, fault))
         return fail_at(fault, "the port of \"%.64s\"", text);
     *host = (struct host){text_copy(text), (unsigned)number};
     return true;
 }
 
-bool host_parse(struct host *host, const char *text, struct fault *fault) {
+bool host_parse(struct host *host, const char *text, enum host_use use, struct fault *fault) {
     char *copy = text_copy(text);
-    bool is_parsed = split_host(host, copy, fault);
+    bool is_parsed = split_host(host, copy, use, fault);
     free(copy);
     return is_parsed;
 }
@@ -135,8 +136,8 @@ static bool store_hosts(struct options *options, const char *text, struct fault 
     bool stored = true;
     for (char *rest = copy; rest && stored;) {
         rest += strspn(rest, " ");
-        stored =
-            split_host(ARRAY_PUSH(options->hosts, options->host_count), strsep(&rest, ","), fault);
+        stored = split_host(ARRAY_PUSH(options->hosts, options->host_count), strsep(&rest, ","),
+                            HOST_TO_REACH, fault);
     }
     free(copy);
     return stored;

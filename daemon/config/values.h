@@ -10,8 +10,10 @@ MUST_CHECK bool value_store(struct options *options, const struct setting *setti
 void value_free(struct options *options, const struct setting *setting);
 
 // Takes "name", "name:port", "[ipv6]", "[ipv6]:port" or a bare IPv6 address. The port is 0 if
-// absent. On success the caller owns the name.
-MUST_CHECK bool host_parse(struct host *host, const char *text, struct fault *fault);
+// absent; to listen it is required, and 0 is any. On success the caller owns the name.
+enum host_use { HOST_TO_REACH, HOST_TO_LISTEN };
+MUST_CHECK bool host_parse(struct host *host, const char *text, enum host_use use,
+                           struct fault *fault);
 
 // Copies `text`.
 void text_list_add(struct text_list *list, const char *text);

@@ -1,6 +1,5 @@
 // The values that Debezium writes otherwise than the `json` format.
 #include "daemon/formats/peer_value.h"
-#include "daemon/formats/wkt.h"
 
 #include "daemon/formats/wkt.h"
 #include "decoder/value/decimal.h"

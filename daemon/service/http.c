@@ -91,8 +91,7 @@ static void on_request(struct evhttp_request *request, void *context) {
 // Release the result with freeaddrinfo.
 static struct addrinfo *resolve(const char *address, struct fault *fault) {
     struct host host = {0};
-    if (!host_parse(&host, address, fault) || !host.port) {
-        free(host.name);
+    if (!host_parse(&host, address, HOST_TO_LISTEN, fault)) {
         fault_set(fault, FAULT_USAGE, "--http-listen: \"%.100s\" is not ADDR:PORT", address);
         fault_set_hint(fault, "write it like 127.0.0.1:9595 or [::1]:9595; 0.0.0.0 is every "
                               "interface");

@@ -22,7 +22,7 @@ bool redis_link_parse(struct redis_link *link, const char *target, struct fault 
         return fail_hint(fault, "Give --redis-user and --redis-password-file.");
     }
     struct host host = {0};
-    bool is_parsed = host_parse(&host, link->address, fault);
+    bool is_parsed = host_parse(&host, link->address, HOST_TO_REACH, fault);
     link->host = host.name;
     link->port = host.port ?: DEFAULT_PORT;
     link->stream = text_copy(target + length + (target[length] == '/'));

@@ -15,7 +15,7 @@
 
 #include <sys/param.h>
 
-enum { REDO_DELAY_MS = 10, REDOS_TO_WARN = 100 };
+enum { REDO_DELAY_MS = 10, UNREADABLE_DELAY_MS = 5000, REDOS_TO_WARN = 100 };
 
 struct copier *copier_new(struct pipeline *pipeline) {
     struct checkpoint *checkpoint = &pipeline->checkpoint;
@@ -87,9 +87,11 @@ bool copier_send_chunk(struct copier *copier, struct fault *fault) {
     json_t *rows = json_object_get(copier->current, "rows");
     json_integer_set(rows, json_integer_value(rows) + (json_int_t)chunk->row_count);
     uint64_t rate = copier->options->snapshot_rows_per_second;
-    if (rate)
-        copier->due_ms =
-            MAX(copier->due_ms, clock_steady_ms() - 100) + chunk->row_count * 1000 / rate;
+    if (rate) {
+        copier->unpaid_rows += chunk->row_count * 1000;
+        copier->due_ms = MAX(copier->due_ms, clock_steady_ms() - 100) + copier->unpaid_rows / rate;
+        copier->unpaid_rows %= rate;
+    }
     return chunk_send(chunk, &copier->table, &origin, delivery_of(copier)->output,
                       current_retries(copier), fault);
 }
@@ -113,7 +115,8 @@ static void finish_table(struct copier *copier, bool is_copied) {
         log_info("copied \"%s.%s\": %lld rows", db, table,
                  json_integer_value(json_object_get(copier->current, "rows")));
     else
-        log_warning("not copying \"%s.%s\": the account sees no such table", db, table);
+        log_warning("not copying \"%s.%s\": the account sees no base table of that name", db,
+                    table);
     copier_let_go(copier);
     copies_set_done(copier->copies, db, table, is_copied);
     if (!copier_is_busy(copier))
@@ -138,8 +141,9 @@ static bool close_window(struct copier *copier, const struct position *reached,
         !copier_send_unkeyed(copier, fault))
         return false;
     if (chunk->is_spoiled) {
-        copier->due_ms = clock_steady_ms() + REDO_DELAY_MS;
-        if (++copier->redos == REDOS_TO_WARN)
+        bool is_unreadable = copier->obstacle == OBSTACLE_UNREADABLE;
+        copier->due_ms = clock_steady_ms() + (is_unreadable ? UNREADABLE_DELAY_MS : REDO_DELAY_MS);
+        if (++copier->redos == REDOS_TO_WARN && !is_unreadable)
             log_warning("the copy of \"%s.%s\" waits for a moment in which nothing changes it",
                         current_text(copier, "db"), current_text(copier, "table"));
         return true;

@@ -7,7 +7,13 @@
 #include "daemon/snapshot/copies.h"
 
 // What kept a chunk from being read.
-enum obstacle { OBSTACLE_NONE, OBSTACLE_MISSING, OBSTACLE_DENIED, OBSTACLE_CHANGING };
+enum obstacle {
+    OBSTACLE_NONE,
+    OBSTACLE_MISSING,
+    OBSTACLE_DENIED,
+    OBSTACLE_CHANGING,
+    OBSTACLE_UNREADABLE
+};
 
 struct copier {
     struct pipeline *pipeline;
@@ -21,6 +27,7 @@ struct copier {
     bool is_stale; // the table has changed, or is no longer the current one
     struct chunk chunk;
     uint64_t chunk_rows, due_ms, redos;
+    uint64_t unpaid_rows; // times 1000: what --snapshot-rate has yet to wait for
 
     // While a chunk waits.
     bool is_waiting, is_last;

@@ -1,6 +1,7 @@
 // The queries that read a table's rows.
 #include "daemon/snapshot/copier_internal.h"
 #include "daemon/system/clock.h"
+#include "daemon/system/log.h"
 #include "protocol/errors.h"
 
 #include <sys/param.h>
@@ -77,10 +78,19 @@ static bool describe_table(struct copier *copier, struct fault *fault) {
     return true;
 }
 
+static bool await_delivered(struct copier *copier, struct fault *fault) {
+    struct upstream *upstream = copier->upstream;
+    if (!upstream->facts.gtids_on)
+        return server_await_commits(upstream->sql, &upstream->facts, fault);
+    struct gtid_set passed = bookmark_passed(&copier->pipeline->checkpoint.bookmark);
+    bool is_visible = server_await_gtids(upstream->sql, &passed, fault);
+    gtid_set_free(&passed);
+    return is_visible;
+}
+
 static bool read_rows(struct copier *copier, struct fault *fault) {
     struct upstream *upstream = copier->upstream;
-    if (!server_await_commits(upstream->sql, &upstream->facts, fault) ||
-        (copier->is_stale && !describe_table(copier, fault)))
+    if (!await_delivered(copier, fault) || (copier->is_stale && !describe_table(copier, fault)))
         return false;
     if (sink_is_replaying(copier->pipeline->sink))
         return true;
@@ -93,7 +103,7 @@ static bool read_rows(struct copier *copier, struct fault *fault) {
            select_chunk(copier, fault);
 }
 
-// These may come of DDL that the stream has yet to reach, and so count only once it has.
+// Any of these may come of DDL that the stream has yet to reach, and so counts only once it has.
 static enum obstacle obstacle_of(const struct fault *fault) {
     switch (fault->server_code) {
     case SERVER_UNKNOWN_TABLE:
@@ -107,8 +117,25 @@ static enum obstacle obstacle_of(const struct fault *fault) {
     case SERVER_LOCK_TIMEOUT:
         return OBSTACLE_CHANGING;
     default:
-        return OBSTACLE_NONE;
+        return error_is_of_query(fault) ? OBSTACLE_UNREADABLE : OBSTACLE_NONE;
     }
+}
+
+// False where the fault is not the table's.
+static bool note_obstacle(struct copier *copier, struct fault *fault) {
+    const char *db = current_text(copier, "db"), *table = current_text(copier, "table");
+    copier->obstacle = obstacle_of(fault);
+    if (!copier->obstacle)
+        return fault->kind == FAULT_CANCELLED || output_has_failed(delivery_of(copier)->output)
+                   ? false
+                   : fail_at(fault, "cannot copy \"%s.%s\"", db, table);
+    if (copier->obstacle == OBSTACLE_UNREADABLE)
+        log_warning("cannot copy \"%s.%s\": %s. The stream goes on, and the copy is tried again "
+                    "until the table is repaired, dropped or left out with --exclude",
+                    db, table, fault->message);
+    copier->is_stale = true;
+    copier->chunk.is_spoiled = copier->obstacle >= OBSTACLE_CHANGING;
+    return true;
 }
 
 bool copier_read_chunk(struct copier *copier, struct fault *fault) {
@@ -121,11 +148,9 @@ bool copier_read_chunk(struct copier *copier, struct fault *fault) {
         (!copier->table.key_count && !sql_query(upstream->sql, "ROLLBACK", NULL, NULL, fault)))
         return false;
     if (!read_rows(copier, fault)) {
-        if (!(copier->obstacle = obstacle_of(fault)))
-            return fail_at(fault, "cannot copy \"%s.%s\"", current_text(copier, "db"),
-                           current_text(copier, "table"));
-        copier->is_waiting = copier->is_stale = true;
-        copier->chunk.is_spoiled = copier->obstacle == OBSTACLE_CHANGING;
+        if (!note_obstacle(copier, fault))
+            return false;
+        copier->is_waiting = true;
     }
     return server_read_log_end(upstream->sql, &upstream->facts, &copier->high, fault);
 }
@@ -177,6 +202,6 @@ bool copier_send_unkeyed(struct copier *copier, struct fault *fault) {
     copier->is_last = true;
     copier->chunk_rows = UINT64_MAX;
     if (!sql_query(sql, buffer_text(&copier->table.select), take_unkeyed_row, &pass, fault))
-        return copier->is_stale = copier->chunk.is_spoiled = obstacle_of(fault) != OBSTACLE_NONE;
+        return copier->chunk.is_spoiled = note_obstacle(copier, fault);
     return begin_once(&pass, fault) && sql_query(sql, "ROLLBACK", NULL, NULL, fault);
 }

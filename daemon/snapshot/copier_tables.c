@@ -61,8 +61,8 @@ static void follow_rename(struct copier *copier, const struct table_name *from,
         return;
     if (is_wanted || (!is_done && copier->options->snapshot))
         want(copier, to->db, to->table);
-    else if (is_done && !copies_is_wanted(copier->copies, to->db, to->table))
-        copies_set_done(copier->copies, to->db, to->table, true);
+    else if (!copies_is_wanted(copier->copies, to->db, to->table))
+        copies_set_done(copier->copies, to->db, to->table, is_done);
 }
 
 // A table made while the stream runs needs no copy.
@@ -102,11 +102,21 @@ struct witness copier_witness(struct copier *copier) {
     return (struct witness){note_rows, note_statement, copier};
 }
 
+struct listing {
+    struct copier *copier;
+    bool *has_matched; // for each --include
+};
+
 static bool take_table_name(void *context, const struct slice *fields, size_t count,
                             struct fault *fault) {
     (void)count, (void)fault;
-    struct copier *copier = context;
+    struct listing *listing = context;
+    struct copier *copier = listing->copier;
     const char *db = sql_field_text(fields[0]), *table = sql_field_text(fields[1]);
+    for (size_t i = 0; i < copier->options->includes.count; i++)
+        listing->has_matched[i] =
+            listing->has_matched[i] ||
+            selection_includes(copier->options, i, copier->upstream->facts.folds_names, db, table);
     if (is_selected(copier, db, table) && !copies_is_done(copier->copies, db, table) &&
         !copies_is_wanted(copier->copies, db, table))
         want(copier, db, table);
@@ -115,8 +125,17 @@ static bool take_table_name(void *context, const struct slice *fields, size_t co
 
 bool copier_list_tables(struct copier *copier, struct fault *fault) {
     struct upstream *upstream = copier->upstream;
-    return upstream_wake(upstream, fault) &&
-           server_list_tables(upstream->sql, take_table_name, copier, fault);
+    const struct text_list *includes = &copier->options->includes;
+    struct listing listing = {copier, memory_zeroed(includes->count + 1, sizeof(bool))};
+    bool is_listed = upstream_wake(upstream, fault) &&
+                     server_list_tables(upstream->sql, take_table_name, &listing, fault);
+    for (size_t i = 0; is_listed && i < includes->count; i++)
+        if (!listing.has_matched[i])
+            log_warning("--include \"%s\" matches no table to copy: check its spelling, and that "
+                        "the account has SELECT",
+                        includes->items[i]);
+    free(listing.has_matched);
+    return is_listed;
 }
 
 void copier_want(struct copier *copier, const json_t *names) {

@@ -83,3 +83,7 @@ json_t *copies_current(json_t *copies) {
                       0, "retry"));
     return json_object_get(copies, "current");
 }
+
+bool copies_drop_progress(json_t *copies) {
+    return json_object_del(copies, "current") == 0;
+}

@@ -23,3 +23,5 @@ size_t copies_left(const json_t *copies);
 // The table to work on, made current if none is; NULL where none is wanted. Borrowed until it is
 // done or wanted again.
 json_t *copies_current(json_t *copies);
+// Makes the current table start over. False if there is none, or `copies` is NULL.
+bool copies_drop_progress(json_t *copies);

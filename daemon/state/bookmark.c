@@ -98,3 +98,10 @@ bool bookmark_unpack(struct bookmark *bookmark, json_t *json) {
     gtid_set_free(&last);
     return is_read;
 }
+
+struct gtid_set bookmark_passed(const struct bookmark *bookmark) {
+    struct gtid_set passed = {0};
+    gtid_set_merge(&passed, &bookmark->gtids);
+    gtid_set_subtract(&passed, &bookmark->ahead);
+    return passed;
+}

@@ -40,3 +40,5 @@ bool bookmark_fail_inside(const char *file, uint64_t offset, const struct transa
 // The stored form. The caller owns the result.
 json_t *bookmark_pack(const struct bookmark *bookmark);
 MUST_CHECK bool bookmark_unpack(struct bookmark *bookmark, json_t *json);
+// The transactions that the log holds before it. Release with gtid_set_free.
+struct gtid_set bookmark_passed(const struct bookmark *bookmark);

@@ -112,17 +112,16 @@ static bool check_masks(struct follower *follower, struct fault *fault) {
 
 static bool open_dump(struct follower *follower, bool goes_by_gtid, struct fault *fault) {
     struct session *session = follower->session;
-    const struct checkpoint *checkpoint = &follower->pipeline->checkpoint;
+    struct checkpoint *checkpoint = &follower->pipeline->checkpoint;
     const struct bookmark *bookmark = &checkpoint->bookmark;
-    uint32_t server_id = checkpoint->server_id;
-    struct gtid_set seen = {0};
-    gtid_set_merge(&seen, &bookmark->gtids);
-    gtid_set_subtract(&seen, &bookmark->ahead);
+    uint32_t server_id = session->service->options->server_id ?: checkpoint->server_id;
+    struct gtid_set seen = bookmark_passed(bookmark);
     session->source = upstream_dump(&session->upstream, &bookmark->position,
                                     goes_by_gtid ? &seen : NULL, server_id, fault);
     gtid_set_free(&seen);
     if (!session->source)
         return fail_at(fault, "cannot follow %s", session->upstream.address);
+    checkpoint->server_id = server_id;
     char place[LOG_NAME_MAX + 32] = "";
     if (bookmark->position.offset)
         snprintf(place, sizeof place, " from " POSITION_FORMAT, POSITION_ARGS(bookmark->position));

@@ -20,7 +20,6 @@ bool keeper_open(struct keeper *keeper, struct fault *fault) {
         checkpoint_check_binding(checkpoint, options->output, format, fault);
     bool is_open = !contents || keeper->has_checkpoint;
     json_decref(contents);
-    checkpoint->server_id = options->server_id ?: checkpoint->server_id;
     if (keeper->has_checkpoint && options->start.kind != START_UNSET)
         log_info("there is a checkpoint, so the start option is ignored; `binlogd seek` moves it");
     return is_open;

@@ -59,6 +59,12 @@ bool selection_has_table(const struct options *options, bool folds_names, const 
     return is_selected;
 }
 
+bool selection_includes(const struct options *options, size_t index, bool folds_names,
+                        const char *db, const char *table) {
+    struct options alone = {.includes = {options->includes.items + index, 1}};
+    return selection_has_table(&alone, folds_names, db, table);
+}
+
 bool selection_has_statement(const struct options *options, bool folds_names,
                              const struct statement *statement) {
     if (statement->kind == STATEMENT_ACCOUNT)

@@ -8,6 +8,9 @@
 MUST_CHECK bool selection_check(const struct options *options, struct fault *fault);
 bool selection_has_table(const struct options *options, bool folds_names, const char *db,
                          const char *table);
+// Whether --include number `index` matches, whatever is excluded.
+bool selection_includes(const struct options *options, size_t index, bool folds_names,
+                        const char *db, const char *table);
 bool selection_has_statement(const struct options *options, bool folds_names,
                              const struct statement *statement);
 

@@ -63,8 +63,7 @@ ALWAYS_INLINE char *buffer_put_copy(char *at, const struct buffer *from) {
 }
 
 ALWAYS_INLINE char *buffer_put_text(char *at, const char *text) {
-    size_t length = strlen(text);
-    return (char *)memcpy(at, text, length) + length;
+    return mempcpy(at, text, strlen(text));
 }
 
 // A little-endian integer of 1 to 8 bytes.

@@ -180,4 +180,4 @@ def test_a_generated_key_that_the_server_hides(private_server, tmp_path):
     server.sql("SET GLOBAL show_gipk_in_create_table_and_information_schema = OFF")
     start = server.position()
     server.sql("INSERT INTO d.t VALUES (8)")
-    assert server.catch_up("--start-position", start, status=3) == []
+    assert server.catch_up("--start-position", start)[0]["after"] == {"my_row_id": 2, "v": 8}

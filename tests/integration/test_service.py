@@ -231,7 +231,11 @@ def test_logs_and_status(server, db, tmp_path):
 
 def test_status_shows_the_server_id_in_use(server, tmp_path):
     server.catch_up("--state-dir", tmp_path)
+    server.sql("FLUSH BINARY LOGS")
     server.catch_up("--state-dir", tmp_path, "--server-id", 4242)
+    server.sql("FLUSH BINARY LOGS")
+    own = ("--server-id", server.value("SELECT @@server_id"))
+    server.run("tail", "--state-dir", tmp_path, "--stop-at-end", *own, status=2)
     assert read_status(tmp_path)["server_id"] == 4242
 
 

@@ -390,3 +390,64 @@ def test_a_moved_row_whose_key_the_stream_lacks(server, db, tmp_path):
     )
     copied = [r["after"] for r in server.catch_up(*options) if r["op"] == "snapshot"]
     assert {"old": -1, "id": 900, "note": 900} in copied
+
+
+def test_the_stream_goes_on_past_an_unreadable_table(server, db):
+    server.sql("CREATE TABLE t (id INT KEY); ALTER TABLE t DISCARD TABLESPACE", db=db)
+    server.sql("CREATE TABLE u (id INT KEY)", db=db)
+    daemon = server.tail("--snapshot", "--include", f"{db}.*")
+    daemon.wait_log("error 1814")
+    server.sql("INSERT INTO u VALUES (1)", db=db)
+    daemon.wait_until(lambda: ids(daemon.records) == [1], "the live row")
+    server.sql("DROP TABLE t", db=db)
+    daemon.wait_log(f'copied "{db}.u"')
+    assert "reconnecting" not in daemon.stop().stderr
+
+
+def test_a_copy_does_not_wait_for_a_transaction_being_applied(private_server, tmp_path):
+    server = private_server(*GTID)
+    server.sql("CREATE DATABASE d; CREATE TABLE d.t (id INT KEY); INSERT INTO d.t VALUES (1)")
+    server.catch_up("--state-dir", tmp_path)
+    with server.connect() as applier:
+        execute(applier, "SET gtid_next = '11111111-1111-1111-1111-111111111111:1'")
+        execute(applier, "BEGIN; INSERT INTO d.t VALUES (2)")
+        assert ids(copy(server, "d", "--state-dir", tmp_path).records) == [1]
+        execute(applier, "COMMIT")
+    assert ids(server.catch_up("--state-dir", tmp_path)) == [2]
+
+
+def test_a_pattern_that_matches_no_table_is_named(server, db):
+    server.sql("CREATE TABLE t (id INT KEY)", db=db)
+    warnings = re.findall(r'"(.*)" matches no', copy(server, db, "--include", f"{db}.typo").stderr)
+    assert warnings == [f"{db}.typo"]
+
+
+def test_a_table_that_replaces_a_copied_one_is_not_copied_yet(server, db, tmp_path):
+    options = ("--state-dir", tmp_path, "--include", f"{db}.t")
+    for number, name in enumerate(["t", "stage"]):
+        server.sql(f"CREATE TABLE {name} (id INT KEY); INSERT INTO {name} VALUES ({number})", db=db)
+    assert ids(server.catch_up("--snapshot", *options)) == [0]
+    server.sql("DROP TABLE t; RENAME TABLE stage TO t", db=db)
+    assert ids(server.catch_up(*options)) == []
+    assert ids(server.catch_up("--snapshot", *options)) == [1]
+
+
+def test_a_seek_starts_the_copy_over(server, db, tmp_path):
+    server.sql(f"CREATE TABLE t (id INT KEY); INSERT INTO t SELECT i FROM {count_to(900)}", db=db)
+    options = ("--snapshot", "--include", f"{db}.*", "--state-dir", tmp_path)
+    daemon = server.tail(*options, "--snapshot-rate", 200)
+    daemon.wait_records(50)
+    daemon.stop()
+    server.sql("UPDATE t SET id = -1 WHERE id = 1", db=db)
+    assert "restarts" in server.run("seek", "--state-dir", tmp_path, "--start", "latest").text
+    assert_replays(server.catch_up(*options), server, db)
+
+
+def test_a_generated_key_that_the_server_hides(private_server):
+    server = private_server(
+        "--sql-generate-invisible-primary-key=ON",
+        "--show-gipk-in-create-table-and-information-schema=OFF",
+    )
+    server.sql("CREATE DATABASE d; CREATE TABLE d.t (n INT); INSERT INTO d.t VALUES (7)")
+    rows = [r["after"] for r in copy(server, "d").records if r["op"] == "snapshot"]
+    assert rows == [{"my_row_id": 1, "n": 7}]
