@@ -1,6 +1,6 @@
 """Column names on a stock server: right, read again where that is provable, or refused."""
 
-import threading
+import itertools
 
 import pytest
 
@@ -121,33 +121,27 @@ def test_full_metadata_needs_no_catalog(shared_server):
 def test_the_catalog_is_read_at_a_known_place_while_ddl_runs(gtids, private_server, tmp_path):
     server = private_server(*gtids, "--binlog-group-commit-sync-delay=3000")
     server.sql("CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY, c0 INT)")
-    done = threading.Event()
-
-    def rename_for_ever():
-        with server.connect("d") as session:
-            for n in range(1, 10**6):
+    starts, renames = 8, 8  # fewer renames than a start has rounds, so that one round has none
+    numbers, count_logins = itertools.count(1), "SHOW STATUS LIKE 'Connections'"
+    with server.connect("d") as session:
+        for start in range(starts):
+            logins = execute(session, count_logins)
+            state = ("--state-dir", tmp_path / str(start))
+            first = server.tail("--stop-at-end", *state, "--include", "x.y")
+            while first.status is None and logins == execute(session, count_logins):
+                pass
+            for n in itertools.islice(numbers, renames):
                 execute(session, f"ALTER TABLE t RENAME COLUMN c{n - 1} TO c{n}")
                 execute(session, f"INSERT INTO t VALUES ({n}, 0)")
-                if done.wait(0.02):
-                    return
-
-    thread = threading.Thread(target=rename_for_ever)
-    thread.start()
-    try:
-        for start in range(8):
-            server.catch_up("--state-dir", tmp_path / str(start), "--include", "x.y")
-    finally:
-        done.set()
-        thread.join()
-    named = 0
-    for start in range(8):
-        records = server.catch_up(
-            "--state-dir", tmp_path / str(start), "--unknown-names", "positional"
-        )
-        known = [row for row in rows(records) if "id" in row]
-        assert all(list(row) == ["id", f"c{row['id']}"] for row in known)
-        named += len(known) == len(rows(records))
-    assert named >= 4
+            first.wait()
+        last = next(numbers)
+        execute(session, f"ALTER TABLE t RENAME COLUMN c{last - 1} TO c{last}")
+        execute(session, f"INSERT INTO t VALUES ({last}, 0)")
+        execute(session, "DROP TABLE t")  # leaves only the saved catalogs to name the rows
+    for start in range(starts):
+        named = rows(server.catch_up("--state-dir", tmp_path / str(start)))
+        assert named[-1]["id"] == last
+        assert all(list(row) == ["id", f"c{row['id']}"] for row in named)
 
 
 def test_more_tables_than_the_servers_cache_and_a_catalog_saved_once(private_server, tmp_path):
