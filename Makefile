@@ -21,7 +21,8 @@ pkg_config = $(if $(call found,$(PACKAGES)),$(shell pkg-config $(1) $(PACKAGES))
 	On Debian or Ubuntu, run: scripts/install-packages build))
 
 # These expand only in recipes, so that `make demo` can install the libraries first.
-DEFINES = $(FEATURES:%=-D%) -I. -D_GNU_SOURCE -DBINLOGD_VERSION='"$(VERSION)"' $(call pkg_config,--cflags)
+DEFINES = $(FEATURES:%=-D%) -I. -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DBINLOGD_VERSION='"$(VERSION)"' \
+	$(call pkg_config,--cflags)
 LIBS = $(call pkg_config,--libs) -lstdc++ -lm
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wvla $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)

@@ -22,6 +22,8 @@ BINLOGD = Path(os.environ.get("BINLOGD") or ROOT / "build/binlogd").resolve()
 RELEASE = Path(os.environ.get("BINLOGD_RELEASE") or ROOT / "build/binlogd").resolve()
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|FATAL): \w+Sanitizer|: runtime error: ")
 AMBIENT_SETTINGS = {"MYSQL_PWD", "CREDENTIALS_DIRECTORY", "JOURNAL_STREAM", "NOTIFY_SOCKET"}
+# No test trusts a public CA, and loading them all is most of a short run's time.
+NO_PUBLIC_CAS = {"SSL_CERT_FILE": os.devnull}
 
 
 def driver(name: str, beside: Path = BINLOGD) -> Path:
@@ -71,7 +73,7 @@ class Process:
         popen = {"stdin": subprocess.DEVNULL, "stderr": self._stderr, **popen}
         self.popen = subprocess.Popen(
             [str(program), *self.arguments],
-            env={**inherited, **(env or {})},
+            env={**inherited, **NO_PUBLIC_CAS, **(env or {})},
             stdout=self._stdout if stdout is None else stdout,
             **popen,
         )

@@ -31,6 +31,9 @@ SMALL_FOOTPRINT = (
     "--innodb-doublewrite=0",
     "--innodb-buffer-pool-load-at-startup=0",
     "--loose-mysqlx=0",
+    "--performance-schema-digests-size=0",
+    "--performance-schema-error-size=0",
+    "--performance-schema-events-statements-history-long-size=0",
 )
 SHARED_MEMORY = Path("/dev/shm")
 
