@@ -1,7 +1,6 @@
 """Undoing an accident, archiving, and restoring to a point in time."""
 
 import random
-import time
 
 import pytest
 
@@ -211,11 +210,13 @@ def test_the_archive_is_exact_through_kills_and_a_crash(private_server, tmp_path
     )
     server.sql(f"CREATE DATABASE d; CREATE TABLE d.t {Writers.COLUMNS}")
     chance = random.Random(1)
-    with Writers(server, "d", 1, pause_s=0):
+    with Writers(server, "d", 1, pause_s=0) as writers:
         for round_number in range(8):
             with server.start_command("archive", tmp_path) as archiver:
                 archiver.wait_log("following")
-                time.sleep(chance.uniform(0, 0.2))
+                writers.wait_commits(chance.randrange(100))
+                if round_number % 3 == 0:
+                    server.sql("FLUSH BINARY LOGS")
                 if round_number == 4:
                     server.crash()
                     server.start()
@@ -226,9 +227,7 @@ def test_the_archive_is_exact_through_kills_and_a_crash(private_server, tmp_path
         "CREATE TABLE d.large (v LONGBLOB); INSERT INTO d.large VALUES (REPEAT(RANDOM_BYTES(999), 20000))"
     )
     archiver = server.start_command("archive", tmp_path)
-    archiver.wait_until(
-        lambda: copies(tmp_path) == copies(server.datadir), "the archive to catch up", 10
-    )
+    archiver.wait_until(lambda: copies(tmp_path) == copies(server.datadir), "the whole archive")
     assert "another binlogd" in server.run("archive", tmp_path, status=2).stderr
     archiver.stop()
     files = sorted(tmp_path.glob("binlog.*"))

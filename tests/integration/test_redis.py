@@ -1,7 +1,6 @@
 """--output redis://, against a real Redis."""
 
 import random
-import time
 
 import pytest
 
@@ -21,11 +20,11 @@ def test_exactly_once_through_kills_of_either_side(server, db, redis, tmp_path):
     server.sql(f"CREATE TABLE t {Writers.COLUMNS}", db=db)
     options = ("--state-dir", tmp_path / "state", "-o", redis.output, "--start-position", start)
     chance = random.Random(1)
-    with Writers(server, db, 1, pause_s=0):
+    with Writers(server, db, 1, pause_s=0) as writers:
         for round_number in range(9):
             with server.tail(*options, "--checkpoint-interval", 0.1) as daemon:
                 daemon.wait_log("following")
-                time.sleep(chance.uniform(0, 0.25))
+                writers.wait_commits(chance.randrange(150))
                 if round_number % 3 == 0:
                     redis.crash()
                     daemon.wait_log("trying again from the checkpoint")

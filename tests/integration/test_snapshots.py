@@ -4,7 +4,6 @@ import json
 import random
 import re
 import subprocess
-import time
 from urllib.request import urlopen
 
 import pytest
@@ -208,11 +207,12 @@ def test_converges_under_writers_and_kills(gtids, image, seed, private_server, t
     options = ["--snapshot", "--state-dir", tmp_path / "state", "-o", f"file:{tmp_path / 'out'}"]
     options += ["--snapshot-chunk-rows", 100, "--checkpoint-interval", 0.02]
     chance, setup = random.Random(seed), f"SET binlog_row_image = {image}"
-    with Writers(server, "d", seed, list(tables), keys=1500, extras=DDL, setup=setup, pause_s=0):
+    writers = Writers(server, "d", seed, list(tables), 1500, extras=DDL, setup=setup, pause_s=0)
+    with writers:
         for _ in range(8):
             with server.tail(*options, "--snapshot-rate", 1500) as daemon:
                 daemon.wait_log("following")
-                time.sleep(chance.uniform(0, 0.3))
+                writers.wait_commits(chance.randrange(10, 80))
         server.catch_up(*options)
     server.catch_up(*options)
     records = file_records(tmp_path / "out")

@@ -13,6 +13,7 @@ import pymysql
 
 from .program import Record, parse_records, run
 from .server import Server, execute
+from .waiting import wait_for
 
 
 def count_to(limit: int) -> str:
@@ -44,7 +45,7 @@ class Writers:
         """`extras` are statements to run now and then; {t} is a table and {n} a number."""
         self.server, self.db, self.tables, self.keys = server, db, tables, keys
         self.extras, self.setup, self.pause_s = extras, setup, pause_s
-        self.commits = 0
+        self._commits = 0
         self._done = threading.Event()
         self._threads = [threading.Thread(target=self._run, args=(seed * 2 + i,)) for i in (0, 1)]
 
@@ -57,6 +58,11 @@ class Writers:
         self._done.set()
         for thread in self._threads:
             thread.join()
+
+    def wait_commits(self, count: int) -> None:
+        """Waits for `count` more transactions, so that a slow machine sees as much traffic."""
+        wanted = self._commits + count
+        wait_for(lambda: self._commits >= wanted, f"{count} transactions")
 
     def _change(self, chance: random.Random) -> str:
         table, key = chance.choice(self.tables), chance.randrange(self.keys)
@@ -96,7 +102,7 @@ class Writers:
                         chance, f"'{self.db}.{seed}.{next(numbers)}'"
                     ):
                         execute(session, statement)
-                    self.commits += 1
+                    self._commits += 1
 
 
 def file_text(directory: Path) -> bytes:
