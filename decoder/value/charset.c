@@ -5,6 +5,7 @@
 #include "decoder/value/utf8.h"
 
 #include <iconv.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <strings.h>
 
@@ -159,10 +160,11 @@ static const uint16_t *table_of(const struct charset *charset) {
     uint16_t *table = atomic_load(place);
     if (table)
         return table;
-    uint16_t *built = build_table(charset);
-    if (atomic_compare_exchange_strong(place, &table, built))
-        return built;
-    free(built); // another thread was first
+    static pthread_mutex_t building = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&building);
+    table = atomic_load(place) ?: build_table(charset); // another thread may have been first
+    atomic_store(place, table);
+    pthread_mutex_unlock(&building);
     return table;
 }
 
