@@ -158,7 +158,7 @@ def test_purged_logs(gtids, private_server, tmp_path):
     server.catch_up("--state-dir", tmp_path / "complete")
     server.sql("FLUSH BINARY LOGS")
     insert(server, 2)
-    server.sql("PURGE BINARY LOGS TO %s", server.position().file)
+    server.purge_logs()
     log = refusal(server, tmp_path / "behind")
     assert (
         ":3\n" if gtids == GTID else f"from {old} up to binlog.000002"

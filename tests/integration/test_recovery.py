@@ -244,7 +244,8 @@ def test_the_archive_never_mixes_histories(private_server, tmp_path):
         server.run("archive", tmp_path / name, "--stop-at-end")
     held = copies(tmp_path / "reset")
     assert "another server" in other.run("archive", tmp_path / "moved", status=3).stderr
-    server.sql("FLUSH BINARY LOGS; PURGE BINARY LOGS TO 'binlog.000002'")
+    server.sql("FLUSH BINARY LOGS")
+    server.purge_logs()
     assert "purged" in server.run("archive", tmp_path / "purged", status=3).stderr
     server.sql("RESET MASTER; CREATE DATABASE b; CREATE DATABASE c")
     assert "does not go on from" in server.run("archive", tmp_path / "reset", status=3).stderr

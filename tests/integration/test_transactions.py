@@ -50,7 +50,7 @@ def test_xa_prepared_before_the_start(private_server, tmp_path):
     start = server.position()
     execute(session, "XA COMMIT 'x'")
     assert ids(server.catch_up("--start-position", start)) == [2]
-    server.sql("PURGE BINARY LOGS TO %s", start.file)
+    server.purge_logs()
     assert "purged" in server.run("tail", "--start-position", start, status=3).stderr
     assert ids(server.catch_up("--state-dir", tmp_path / "knows")) == [2]
 

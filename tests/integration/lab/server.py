@@ -234,6 +234,15 @@ class Server:
     def binlogs(self) -> list[Path]:
         return [self.datadir / row[0] for row in self.sql("SHOW BINARY LOGS")]
 
+    def purge_logs(self) -> None:
+        """Leaves the newest file. The server spares one that a departed replica still has open."""
+
+        def is_purged() -> bool:
+            self.sql("PURGE BINARY LOGS TO %s", self.position().file)
+            return len(self.binlogs()) == 1
+
+        wait_for(is_purged, "the old logs to go")
+
     def dump_threads(self) -> list[int]:
         """The connection ids of the replicas that are being sent the log."""
         sessions = self.sql("SHOW PROCESSLIST")
