@@ -5,6 +5,10 @@
 // Any thread renders the next job that is not taken. Whoever finishes the oldest one writes it, and
 // the finished ones after it. The stream's thread joins in whenever it would otherwise wait, so
 // with one thread, or one job, nothing changes hands.
+//
+// Rendered text is many times the size of its job, so only a few jobs are taken at a time. The
+// stream queues no more than those. A snapshot queues a whole chunk, which is then rendered while
+// the server reads the next.
 #include "daemon/output/output.h"
 
 #include "daemon/stream/statements.h"
@@ -19,27 +23,29 @@
 enum {
     JOB_BYTES = 128 << 10, // of events
     JOB_ITEMS = 1024,
+    CHUNK_JOBS = 40,      // for a chunk of the default size
     PAGE_BYTES = 2 << 20, // a page that grows past this is written without waiting for its job
     DEFAULT_THREAD_LIMIT = 6,
 };
 
 struct job {
-    struct render render;
     struct item items[JOB_ITEMS];
     struct origin origins[JOB_ITEMS];
     size_t item_count, origin_count;
     char file[LOG_NAME_MAX];
     uint8_t bytes[JOB_BYTES];
     size_t byte_count;
-    bool is_rendered;
+    bool is_snapshot, is_rendered;
     struct fault fault;
+    struct job *next_spare;
 };
 
 struct output {
     struct sink *sink;
     struct stats *stats;
-    struct job *jobs;
-    size_t job_count;
+    struct job **ring;
+    struct render *renders;
+    size_t ring_size, render_count;
     pthread_t *workers;
     size_t worker_count;
     uint64_t rested; // `queued` at the last rest
@@ -47,12 +53,32 @@ struct output {
     pthread_mutex_t lock; // for all below; only the stream's thread changes `queued`
     pthread_cond_t has_work, has_written;
     uint64_t written, taken, queued;
+    struct job *spares;
     bool is_writing, is_closing;
     struct fault failure;
 };
 
 static struct job *job_at(const struct output *output, uint64_t number) {
-    return &output->jobs[number % output->job_count];
+    return output->ring[number % output->ring_size];
+}
+
+static struct render *render_at(const struct output *output, uint64_t number) {
+    return &output->renders[number % output->render_count];
+}
+
+static bool can_take(const struct output *output) {
+    return output->taken < MIN(output->queued, output->written + output->render_count);
+}
+
+static void begin_job(struct output *output) {
+    struct job *job = output->spares ?: memory_zeroed(1, sizeof *job);
+    output->spares = job->next_spare;
+    output->ring[output->queued % output->ring_size] = job;
+}
+
+static void free_spares(struct output *output) {
+    for (struct job *job; (job = output->spares); free(job))
+        output->spares = job->next_spare;
 }
 
 // Only for the oldest job. `failure` needs no lock here, since only the writer changes it.
@@ -81,13 +107,13 @@ static bool write_early(struct output *output, uint64_t number) {
     while (output->written < number)
         pthread_cond_wait(&output->has_written, &output->lock);
     pthread_mutex_unlock(&output->lock);
-    struct job *job = job_at(output, number);
-    return write_page(output, &job->render, &job->fault);
+    return write_page(output, render_at(output, number), &job_at(output, number)->fault);
 }
 
 static void render_job(struct output *output, uint64_t number) {
     struct job *job = job_at(output, number);
-    struct render *render = &job->render;
+    struct render *render = render_at(output, number);
+    render->renderer.page.is_snapshot = job->is_snapshot;
     render->record.origin = NULL;
     for (size_t i = 0; i < job->item_count; i++) {
         render_begin(render, &job->items[i]);
@@ -111,18 +137,24 @@ static void do_next_job(struct output *output) {
     render_job(output, number);
     pthread_mutex_lock(&output->lock);
     job_at(output, number)->is_rendered = true;
-    for (struct job *job;
-         !output->is_writing && (job = job_at(output, output->written))->is_rendered;) {
+    while (!output->is_writing && output->written < output->taken &&
+           job_at(output, output->written)->is_rendered) {
+        struct job *job = job_at(output, output->written);
+        struct render *render = render_at(output, output->written);
         output->is_writing = true;
         pthread_mutex_unlock(&output->lock);
-        write_page(output, &job->render, &job->fault);
+        write_page(output, render, &job->fault);
         empty_job(job);
         pthread_mutex_lock(&output->lock);
         if (job->fault.kind && !output->failure.kind)
             output->failure = job->fault;
         job->is_rendered = output->is_writing = false;
+        job->next_spare = output->spares;
+        output->spares = job;
         output->written++;
         pthread_cond_broadcast(&output->has_written);
+        if (can_take(output))
+            pthread_cond_broadcast(&output->has_work);
     }
 }
 
@@ -130,7 +162,7 @@ static void *work(void *context) {
     struct output *output = context;
     pthread_mutex_lock(&output->lock);
     while (output->taken < output->queued || !output->is_closing) {
-        if (output->taken < output->queued)
+        if (can_take(output))
             do_next_job(output);
         else
             pthread_cond_wait(&output->has_work, &output->lock);
@@ -147,11 +179,13 @@ static bool submit(struct output *output, size_t allowed, struct fault *fault) {
     if (has_items && allowed)
         pthread_cond_signal(&output->has_work);
     while (output->queued - output->written > allowed) {
-        if (output->taken < output->queued)
+        if (can_take(output))
             do_next_job(output);
         else
             pthread_cond_wait(&output->has_written, &output->lock);
     }
+    if (has_items)
+        begin_job(output);
     bool is_sound = !output->failure.kind;
     if (!is_sound)
         *fault = output->failure;
@@ -171,8 +205,9 @@ void output_rest(struct output *output) {
     if (!is_due)
         return;
     output->rested = output->queued;
-    for (size_t i = 0; i < output->job_count; i++)
-        buffer_free(&output->jobs[i].render.renderer.page.text);
+    for (size_t i = 0; i < output->render_count; i++)
+        buffer_free(&output->renders[i].renderer.page.text);
+    free_spares(output);
     malloc_trim(0);
 }
 
@@ -194,24 +229,25 @@ static size_t weight_of(const struct item *item) {
            (item->statement ? item->statement->context.file.length : 0);
 }
 
-static bool has_room(const struct job *job, const struct item *item) {
-    bool is_snapshot = item->op >= OP_SNAPSHOT;
+static bool has_room(const struct job *job, const struct item *item, bool is_snapshot) {
     return !job->item_count ||
            (job->item_count < JOB_ITEMS && job->byte_count + weight_of(item) <= JOB_BYTES &&
-            job->render.renderer.page.is_snapshot == is_snapshot &&
+            job->is_snapshot == is_snapshot &&
             (item->seq || strcmp(job->file, item->origin->file) == 0));
 }
 
 bool output_add(struct output *output, const struct item *item, struct fault *fault) {
-    if (!has_room(job_at(output, output->queued), item) &&
-        !submit(output, output->job_count - 1, fault)) {
+    bool is_snapshot = item->op >= OP_SNAPSHOT;
+    size_t depth = is_snapshot && output->worker_count ? output->ring_size : output->render_count;
+    if (!has_room(job_at(output, output->queued), item, is_snapshot) &&
+        !submit(output, depth - 1, fault)) {
         logged_statement_free(item->statement);
         return false;
     }
     struct job *job = job_at(output, output->queued);
     if (!job->item_count) {
         strcpy(job->file, item->origin->file);
-        job->render.renderer.page.is_snapshot = item->op >= OP_SNAPSHOT;
+        job->is_snapshot = is_snapshot;
     }
     if (!job->item_count || !item->seq) {
         job->origins[job->origin_count] = *item->origin;
@@ -235,7 +271,7 @@ bool output_add_text(struct output *output, void (*add_text)(struct renderer *),
                      struct fault *fault) {
     if (!output_drain(output, fault))
         return false;
-    struct render *render = &job_at(output, output->queued)->render;
+    struct render *render = render_at(output, output->queued);
     if (add_text)
         add_text(&render->renderer);
     return write_page(output, render, fault);
@@ -255,20 +291,22 @@ struct output *output_new(struct sink *sink, const struct format *format,
     *output = (struct output){
         .sink = sink,
         .stats = stats,
-        .job_count = threads > 1 ? 2 * threads + 1 : 1,
+        .render_count = threads > 1 ? 2 * threads + 1 : 1,
         .workers = memory_zeroed(threads, sizeof(pthread_t)),
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .has_work = PTHREAD_COND_INITIALIZER,
         .has_written = PTHREAD_COND_INITIALIZER,
     };
-    output->jobs = memory_zeroed(output->job_count, sizeof *output->jobs);
+    output->ring_size = MAX(output->render_count, CHUNK_JOBS);
+    output->ring = memory_zeroed(output->ring_size, sizeof(struct job *));
+    output->renders = memory_zeroed(output->render_count, sizeof *output->renders);
+    begin_job(output);
     const char *no_colour = getenv("NO_COLOR");
     bool colour = sink->type == &stdout_sink && isatty(STDOUT_FILENO) && !(no_colour && *no_colour);
-    for (size_t i = 0; i < output->job_count; i++)
-        output->jobs[i].render =
-            (struct render){.format = format,
-                            .is_keyed = sink->type->has_keys,
-                            .renderer = {.options = options, .colour = colour}};
+    for (size_t i = 0; i < output->render_count; i++)
+        output->renders[i] = (struct render){.format = format,
+                                             .is_keyed = sink->type->has_keys,
+                                             .renderer = {.options = options, .colour = colour}};
     // A thread that cannot be started costs only speed.
     while (output->worker_count < threads - 1 &&
            pthread_create(&output->workers[output->worker_count], NULL, work, output) == 0)
@@ -285,11 +323,13 @@ void output_free(struct output *output) {
     pthread_mutex_unlock(&output->lock);
     for (size_t i = 0; i < output->worker_count; i++)
         pthread_join(output->workers[i], NULL);
-    for (size_t i = 0; i < output->job_count; i++) {
-        empty_job(&output->jobs[i]);
-        render_free(&output->jobs[i].render);
-    }
-    free(output->jobs);
+    for (size_t i = 0; i < output->render_count; i++)
+        render_free(&output->renders[i]);
+    empty_job(job_at(output, output->queued));
+    free(job_at(output, output->queued));
+    free_spares(output);
+    free(output->ring);
+    free(output->renders);
     free(output->workers);
     free(output);
 }
